@@ -1,0 +1,1 @@
+//! Performs what `gc-core` asks for.

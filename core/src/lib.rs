@@ -1,0 +1,3 @@
+//! Every decision of the session model, without I/O.
+
+#![no_std]

@@ -1,0 +1,1 @@
+//! The world around `gc-core`, for the model checker.

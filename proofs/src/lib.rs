@@ -1,0 +1,1 @@
+//! The worlds in which `gc-core` is model-checked.

@@ -1,0 +1,3 @@
+//! The matrix: the design as data, and what runs it.
+
+pub mod matrix;
