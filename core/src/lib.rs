@@ -1,3 +1,45 @@
-//! Every decision of the session model, without I/O.
+//! Every decision of Gas City's unified session model.
+//!
+//! This crate reads no clock, file or socket, starts no process and draws no random number; it is
+//! `no_std`, so it could not. It is given a [`Snapshot`](store::Snapshot), an
+//! [`Observation`](runtime::Observation) and a [`Clock`](time::Clock), and answers with guarded
+//! [`Commit`](store::Commit)s and [`Effect`](runtime::Effect)s.
+//!
+//! Two state machines hold all of the sequencing: a [`Client`](client::Client) runs one command,
+//! and a [`Controller`](controller::Controller) runs the [pass](reconcile::reconcile). The `gc`
+//! binary and the model checker are two drivers of those same machines.
 
 #![no_std]
+#![warn(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
+
+extern crate alloc;
+
+#[macro_use]
+mod spelling;
+
+pub mod bead;
+pub mod city;
+pub mod client;
+pub mod command;
+pub mod config;
+pub mod controller;
+pub mod delivery;
+pub mod doctor;
+pub mod error;
+pub mod fleet;
+pub mod health;
+pub mod journal;
+pub mod legacy;
+pub mod lifecycle;
+pub mod limits;
+pub mod names;
+mod ownership;
+pub mod reconcile;
+pub mod resolve;
+pub mod runtime;
+pub mod standing;
+pub mod status;
+pub mod store;
+pub mod time;
+mod transaction;
+pub mod work;

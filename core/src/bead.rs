@@ -1,0 +1,394 @@
+//! The session bead: the only runtime identity.
+
+use alloc::{collections::BTreeSet, format, string::String, vec::Vec};
+use core::cmp::Reverse;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    config::{Config, Fingerprint, Template},
+    health::Health,
+    legacy::Divergence,
+    names::{
+        AgentId, Alias, BeadId, Conversation, NamedId, SessionName, Token, base_name,
+        ends_like_an_id, qualifier, runtime_safe,
+    },
+    runtime::Tag,
+    time::Timestamp,
+};
+
+/// One session.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Bead {
+    /// Its ID.
+    pub id: BeadId,
+    /// The config that backs it.
+    pub template: AgentId,
+    /// How it came to be. This never changes.
+    pub origin: Origin,
+    /// Its base state.
+    pub state: State,
+    /// The name of its runtime.
+    pub session_name: SessionName,
+    /// Its public handle. A named bead has its identity here while that is configured.
+    pub alias: Option<Alias>,
+    /// Whether the controller chose the alias, and so takes it back at retirement.
+    pub alias_is_generated: bool,
+    /// Its former aliases, newest first.
+    pub alias_history: Vec<Alias>,
+    /// Whether it may ever run again. Once lost, eligibility never returns.
+    pub eligible: bool,
+    /// When it was created.
+    pub created_at: Timestamp,
+    /// When it last stopped running, or was created or retired.
+    pub rested_at: Timestamp,
+    /// How many starts have been attempted.
+    pub epoch: u32,
+    /// The current epoch's run: present exactly while `creating` or `active`.
+    pub run: Option<Run>,
+    /// A one-shot intent to start, not yet spent.
+    pub wake_pending: bool,
+    /// The operator's suspension.
+    pub held: bool,
+    /// The operator's standing reason to run.
+    pub pinned: bool,
+    /// Whether a close has been accepted and is not yet complete.
+    pub closing: bool,
+    /// Its failures and pauses.
+    pub health: Health,
+    /// The last run that ended without being stopped.
+    pub last_exit: Option<Ending>,
+    /// The config that its conversation belongs to.
+    pub fingerprint: Option<Fingerprint>,
+    /// The epoch at which its conversation began. Without one, the next start begins another.
+    pub conversation: Option<u32>,
+    /// The external conversations that are bound to it.
+    pub bindings: BTreeSet<Conversation>,
+    /// Legacy fields that disagreed with the canonical ones at import. No decision reads them.
+    pub divergences: Vec<Divergence>,
+}
+
+/// How a session came to be.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    /// For a configured named identity.
+    Named {
+        /// That identity.
+        identity: NamedId,
+        /// Which of the identity's beads this is, from 1. Legacy beads without one have 0.
+        generation: u32,
+    },
+    /// From generic demand.
+    Ephemeral,
+    /// By an operator.
+    Manual,
+}
+
+impl Origin {
+    /// The public spelling.
+    pub fn as_str(&self) -> &'static str {
+        match self {
+            Self::Named { .. } => "named",
+            Self::Ephemeral => "ephemeral",
+            Self::Manual => "manual",
+        }
+    }
+}
+
+spelled_enum! {
+    /// A bead's base state.
+    pub enum State {
+        /// A start is under way.
+        Creating = "creating",
+        /// Its runtime was seen alive, and not yet seen gone.
+        Active = "active",
+        /// It has no runtime.
+        Asleep = "asleep",
+        /// A hold, or a suspended config, has parked it.
+        Suspended = "suspended",
+        /// It was retired in good health.
+        Drained = "drained",
+        /// It failed to start, or is history.
+        Archived = "archived",
+        /// Its config is gone.
+        Orphaned = "orphaned",
+        /// It is over, for good.
+        Closed = "closed",
+    }
+}
+
+/// One start attempt, and the runtime that came of it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Run {
+    /// When the start was decided.
+    pub started_at: Timestamp,
+    /// When the attempt is given up, if the bead is still `creating`.
+    pub lease: Timestamp,
+    /// The store and boot under which it started. A run from another was interrupted, and did not fail.
+    pub host: Option<Fingerprint>,
+    /// When it last served a one-shot intent.
+    pub woken_at: Option<Timestamp>,
+    /// Whether it has finished a work item.
+    pub finished_work: bool,
+    /// The wave of generic starts that it was minted in.
+    pub wave: Option<Wave>,
+    /// When it will be drained, if it stays surplus.
+    pub drain_at: Option<Timestamp>,
+    /// The stopping mark. It is never cancelled.
+    pub stopping: Option<StopReason>,
+}
+
+/// Generic starts that were made together, and so fail together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Wave {
+    /// The config's failures at the time. Once that count has moved on, this wave has been counted.
+    pub failures: u32,
+    /// Whether routed work was waiting.
+    pub for_queue: bool,
+}
+
+spelled_enum! {
+    /// Why a runtime is being stopped.
+    pub enum StopReason {
+        /// Its bead is closing.
+        Close = "close",
+        /// Its bead is held.
+        Hold = "hold",
+        /// Its agent, rig or city is suspended.
+        ConfigSuspended = "config-suspended",
+        /// Its config is gone.
+        ConfigMissing = "config-missing",
+        /// Its bead is no longer eligible.
+        Ineligible = "ineligible",
+        /// The city is stopping.
+        CityStop = "city-stop",
+        /// It has no reason to run.
+        Idle = "idle",
+        /// There is more supply than demand.
+        ScaleDown = "scale-down",
+        /// It said that it is done.
+        DrainAck = "drain-ack",
+        /// An operator killed it.
+        Kill = "kill",
+        /// Its config changed.
+        Drift = "config-drift",
+        /// An operator reset its conversation.
+        Reset = "reset",
+        /// It asked for a restart.
+        RestartRequest = "restart-request",
+        /// It showed no activity for its `idle_timeout`.
+        Stalled = "idle-timeout",
+    }
+}
+
+impl StopReason {
+    /// Whether the bead keeps its cap slot and starts again.
+    pub fn restarts(self) -> bool {
+        match self {
+            Self::Drift | Self::Reset | Self::RestartRequest | Self::Stalled => true,
+            Self::Close
+            | Self::Hold
+            | Self::ConfigSuspended
+            | Self::ConfigMissing
+            | Self::Ineligible
+            | Self::CityStop
+            | Self::Idle
+            | Self::ScaleDown
+            | Self::DrainAck
+            | Self::Kill => false,
+        }
+    }
+}
+
+/// How a run ended that nobody stopped.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Ending {
+    /// The run's epoch.
+    pub epoch: u32,
+    /// Whether it counts as a failed start.
+    pub failed: bool,
+    /// What happened, in a line.
+    pub summary: String,
+    /// Its last output.
+    pub output: String,
+}
+
+impl Run {
+    /// A run that started at `started_at`, and to which nothing has happened yet.
+    pub fn new(started_at: Timestamp, lease: Timestamp, host: Option<Fingerprint>) -> Self {
+        Self {
+            started_at,
+            lease,
+            host,
+            woken_at: None,
+            finished_work: false,
+            wave: None,
+            drain_at: None,
+            stopping: None,
+        }
+    }
+}
+
+impl Bead {
+    /// A sleeping bead that has never run.
+    pub fn new(id: BeadId, template: AgentId, origin: Origin, now: Timestamp) -> Self {
+        let (session_name, alias) = match &origin {
+            Origin::Named { identity, .. } => (identity.session_name(), Some(identity.alias())),
+            Origin::Ephemeral => {
+                (runtime_safe(&format!("{}-{id}", base_name(template.as_str()))).into(), None)
+            }
+            Origin::Manual => (runtime_safe(&format!("s-{id}")).into(), None),
+        };
+        Self {
+            id,
+            template,
+            origin,
+            state: State::Asleep,
+            session_name,
+            alias,
+            alias_is_generated: false,
+            alias_history: Vec::new(),
+            eligible: true,
+            created_at: now,
+            rested_at: now,
+            epoch: 0,
+            run: None,
+            wake_pending: false,
+            held: false,
+            pinned: false,
+            closing: false,
+            health: Health::default(),
+            last_exit: None,
+            fingerprint: None,
+            conversation: None,
+            bindings: BTreeSet::new(),
+            divergences: Vec::new(),
+        }
+    }
+
+    /// The named identity that it carries, whether or not that is configured.
+    pub fn identity(&self) -> Option<&NamedId> {
+        match &self.origin {
+            Origin::Named { identity, .. } => Some(identity),
+            Origin::Ephemeral | Origin::Manual => None,
+        }
+    }
+
+    /// Its generation, if it is named.
+    pub fn generation(&self) -> Option<u32> {
+        match self.origin {
+            Origin::Named { generation, .. } => Some(generation),
+            Origin::Ephemeral | Origin::Manual => None,
+        }
+    }
+
+    /// The rig, or other directory, that qualifies it.
+    pub fn scope(&self) -> Option<&str> {
+        qualifier(self.template.as_str())
+    }
+
+    /// Its alias, or else its runtime name.
+    pub fn handle(&self) -> &str {
+        self.alias.as_ref().map_or(self.session_name.as_str(), Alias::as_str)
+    }
+
+    /// The tag of its latest start.
+    pub fn tag(&self) -> Tag {
+        Tag { bead: self.id.clone(), epoch: self.epoch }
+    }
+
+    /// Whether it is not closed.
+    pub fn is_open(&self) -> bool {
+        self.state != State::Closed
+    }
+
+    /// Why its runtime is being stopped, if it is.
+    pub fn stopping(&self) -> Option<StopReason> {
+        self.run.as_ref()?.stopping
+    }
+
+    /// Whether it is `active` and not being stopped.
+    pub fn is_serving(&self) -> bool {
+        self.state == State::Active && self.stopping().is_none()
+    }
+
+    /// Whether it is `creating` or `active`, and not being stopped.
+    pub fn is_up(&self) -> bool {
+        self.run.as_ref().is_some_and(|run| run.stopping.is_none())
+    }
+
+    /// Whether it counts toward generic demand.
+    pub fn is_supply(&self) -> bool {
+        self.origin == Origin::Ephemeral && self.is_up() && !self.closing
+    }
+
+    /// Whether it may gain work, intents, bindings and deliveries.
+    pub fn is_receptive(&self) -> bool {
+        self.is_open() && self.eligible && !self.closing
+    }
+
+    /// The identity that it occupies, if that is configured.
+    pub fn candidate_for(&self) -> Option<&NamedId> {
+        self.identity().filter(|_| self.is_open() && self.eligible)
+    }
+
+    /// The names that it holds in the session namespace, each once.
+    pub fn claims(&self) -> impl Iterator<Item = Token> + use<> {
+        let current = self.is_open() && self.eligible;
+        let alias = self.alias.as_ref().filter(|_| current).map(Alias::token);
+        let removed = self.identity().is_some() && self.alias.is_none();
+        let holds_name = self.run.is_some() || (current && !removed);
+        let name = holds_name
+            .then(|| self.session_name.token())
+            .filter(|name| alias.as_ref() != Some(name));
+        alias.into_iter().chain(name)
+    }
+
+    /// The agent config that came to have this bead's manual alias as its name.
+    pub(crate) fn shadowed_config<'a>(&self, config: &'a Config) -> Option<&'a AgentId> {
+        let alias = self
+            .alias
+            .as_ref()
+            .filter(|_| self.identity().is_none() && self.is_open() && self.eligible)?;
+        config.template(alias.as_str()).map(|template| &template.id)
+    }
+
+    /// Whether a pin, hold or binding keeps it from retirement. Owned work does too.
+    pub(crate) fn has_anchor_mark(&self) -> bool {
+        self.pinned || self.held || !self.bindings.is_empty()
+    }
+
+    /// Whether it is a retired ephemeral that waits only for its retention to end.
+    pub(crate) fn is_retired(&self) -> bool {
+        self.origin == Origin::Ephemeral
+            && matches!(self.state, State::Drained | State::Archived)
+            && self.is_receptive()
+            && !(self.has_anchor_mark() || self.wake_pending)
+    }
+
+    /// Whether every pass reads it. One that is left out holds no name that anything could want.
+    pub fn is_in_working_set(&self) -> bool {
+        if !self.is_open() {
+            false
+        } else if self.eligible {
+            !(self.is_retired()
+                && self.alias.is_none()
+                && ends_like_an_id(self.session_name.as_str()))
+        } else {
+            self.state != State::Archived || self.closing || self.alias.is_some()
+        }
+    }
+
+    /// Among duplicates, the bead that sorts first wins.
+    pub(crate) fn rank(&self) -> impl Ord + use<> {
+        Reverse((self.generation(), self.created_at, self.id.clone()))
+    }
+
+    /// Records the config that its next run will have. A change ends the conversation.
+    pub(crate) fn adopt_fingerprint(&mut self, template: &Template) {
+        if self.fingerprint.replace(template.fingerprint) != Some(template.fingerprint) {
+            self.conversation = None;
+        }
+    }
+}

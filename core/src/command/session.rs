@@ -1,0 +1,184 @@
+//! Commands that create a session, or set and clear its marks.
+
+use alloc::{format, sync::Arc, vec::Vec};
+
+use super::{Action, Decided, Deciding, Goal, Halt, Outcome};
+use crate::{
+    bead::{Bead, Origin, State, StopReason},
+    city::Retained,
+    error::{Code, Error},
+    journal::{Event, Reason},
+    lifecycle::Backing,
+    names::{BeadId, NamedId, Token},
+    resolve::{
+        Name, Occupancy, SessionTarget,
+        surface::{self, Factory, Surface},
+    },
+    spelling::word,
+    store::Index,
+};
+
+/// A target that can be given something.
+pub(super) enum Reached {
+    Bead(Arc<Bead>),
+    /// A name whose last bead is on its way out.
+    Successor(NamedId),
+}
+
+impl Deciding<'_> {
+    /// Materializes a vacant name. An exact bead has no successor, so it must be receptive itself.
+    pub(super) fn reach(&mut self, target: SessionTarget) -> Result<Reached, Error> {
+        Ok(match target {
+            SessionTarget::Bead(bead) => {
+                bead.check_receptive()?;
+                Reached::Bead(bead)
+            }
+            SessionTarget::Name(Name { named, occupancy }) => match occupancy {
+                Occupancy::Vacant => Reached::Bead(self.txn.materialize(&named)?),
+                Occupancy::Canonical(bead) if !bead.closing => Reached::Bead(bead),
+                Occupancy::Canonical(_) | Occupancy::Vacating => Reached::Successor(named.id),
+            },
+        })
+    }
+
+    /// The same, for a command that needs a bead and so waits out the close barrier.
+    pub(super) fn reach_bead(&mut self, target: SessionTarget) -> Decided<Arc<Bead>> {
+        match self.reach(target)? {
+            Reached::Bead(bead) => Ok(bead),
+            Reached::Successor(identity) => Err(Halt::Barrier(identity)),
+        }
+    }
+
+    /// Keeps demand on the identity record, and returns the last generation so far.
+    pub(super) fn retain(&mut self, identity: &NamedId, demand: Retained) -> Result<u32, Error> {
+        let mut record = self.txn.identity(identity)?;
+        record.retained = record.retained.max(Some(demand));
+        if demand == Retained::Wake {
+            self.txn.note(Event::new(identity.token(), Reason::WakeRetained));
+        }
+        Ok(self.txn.put(record)?.generation)
+    }
+
+    pub(super) fn act_on_session(&mut self, action: Action, token: &Token) -> Decided {
+        let target = self.session(action.surface(), token)?;
+        let bead = match action {
+            Action::Wake | Action::Attach => return self.wake(target),
+            Action::Close => self.close(&existing(target)?)?,
+            Action::Show => {
+                let bead = existing(target)?;
+                let nudges = self.txn.scan(Index::Undelivered(bead.id.clone()))?;
+                return Ok(Outcome::Details(bead, nudges));
+            }
+            Action::Peek => existing(target)?,
+            Action::Suspend => {
+                let bead = self.reach_bead(target)?;
+                self.txn.edit_bead(&bead, Some(Reason::Held), |bead| {
+                    bead.held = true;
+                    bead.wake_pending = false;
+                    bead.mark_stopping(StopReason::Hold);
+                })?
+            }
+            Action::Pin => {
+                let bead = self.reach_bead(target)?;
+                self.txn.edit_bead(&bead, Some(Reason::Pinned), |bead| bead.pinned = true)?
+            }
+            Action::Unpin => {
+                self.edit_existing(target, Reason::Unpinned, |bead| bead.pinned = false)?
+            }
+            Action::Kill => {
+                self.edit_existing(target, Reason::Stopping(StopReason::Kill), |bead| {
+                    bead.mark_stopping(StopReason::Kill);
+                })?
+            }
+            Action::Reset => self.edit_existing(target, Reason::Reset, |bead| {
+                bead.conversation = None;
+                bead.mark_stopping(StopReason::Reset);
+            })?,
+        };
+        Ok(Outcome::Session(bead))
+    }
+
+    fn edit_existing(
+        &mut self,
+        target: SessionTarget,
+        reason: Reason,
+        edit: impl FnOnce(&mut Bead),
+    ) -> Result<Arc<Bead>, Error> {
+        let bead = existing(target)?;
+        bead.check_not_closing()?;
+        self.txn.edit_bead(&bead, Some(reason), edit)
+    }
+
+    fn wake(&mut self, target: SessionTarget) -> Decided {
+        match self.reach(target)? {
+            Reached::Successor(identity) => {
+                let generation = self.retain(&identity, Retained::Wake)?;
+                self.goal = Some(Goal::Succeeded(identity.clone(), generation));
+                Ok(Outcome::Retained(identity))
+            }
+            Reached::Bead(bead) => {
+                let now = self.txn.now;
+                let woken = self.txn.edit_bead(&bead, Some(Reason::WakeRequested), |bead| {
+                    bead.held = false;
+                    // The failures stay, so that one more ends in quarantine again.
+                    bead.health.pause = None;
+                    bead.request_wake(now);
+                })?;
+                Ok(self.expect_start(woken))
+            }
+        }
+    }
+
+    fn expect_start(&mut self, bead: Arc<Bead>) -> Outcome {
+        let under_way = bead.state == State::Creating && bead.is_up();
+        self.goal =
+            Some(Goal::Started(bead.id.clone(), bead.epoch.saturating_add(u32::from(!under_way))));
+        self.blocked = Backing::of(&bead, &self.txn.config, &self.txn.city).refusal(&bead);
+        Outcome::Session(bead)
+    }
+
+    pub(super) fn create_session(
+        &mut self,
+        surface: &Surface<Factory>,
+        token: &Token,
+        alias: Option<&str>,
+    ) -> Decided {
+        let template = self.template(surface, token)?;
+        let mut bead = loop {
+            let id = BeadId::from_serial(self.txn.next_serial()?);
+            let bead = Bead::new(id, template.clone(), Origin::Manual, self.txn.now);
+            if self.txn.scan::<Bead>(Index::Claimants(bead.session_name.token()))?.is_empty() {
+                break bead;
+            }
+        };
+        bead.wake_pending = true;
+        bead.alias = alias.map(|alias| self.free_alias(&bead, alias)).transpose()?;
+        self.txn.note(Event::of_bead(None, &bead, Reason::Created));
+        let bead = self.txn.put(bead)?;
+        Ok(self.expect_start(bead))
+    }
+
+    pub(super) fn list_sessions(&mut self, template: Option<&Token>, closed: bool) -> Decided {
+        let template = template.map(|token| self.template(&surface::LIST, token)).transpose()?;
+        let mut beads: Vec<Arc<Bead>> = self.txn.browse(&Index::OpenBeads)?;
+        if closed {
+            beads.extend(self.txn.browse(&Index::ClosedBeads)?);
+            beads.sort_by(|left, right| left.id.cmp(&right.id));
+        }
+        beads.retain(|bead| template.as_ref().is_none_or(|template| bead.template == *template));
+        Ok(Outcome::Sessions(beads))
+    }
+}
+
+/// The bead of a target, for a command that materializes nothing.
+pub(super) fn existing(target: SessionTarget) -> Result<Arc<Bead>, Error> {
+    match target {
+        SessionTarget::Bead(bead)
+        | SessionTarget::Name(Name { occupancy: Occupancy::Canonical(bead), .. }) => Ok(bead),
+        SessionTarget::Name(Name { named, .. }) => Err(Error::new(
+            Code::SessionNotFound,
+            format!("`{}` is reserved, and has no session now", named.id),
+            format!("`gc session wake {}` creates and starts one", word(named.id.as_str())),
+        )),
+    }
+}

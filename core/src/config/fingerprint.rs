@@ -1,0 +1,44 @@
+//! What counts as drift.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Agent, Process};
+
+/// A digest of what a runtime was launched with.
+///
+/// It is stored, and an upgrade must not restart anything. So it is FNV-1a, which no library
+/// release can change, over labelled fields, of which unset ones add nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Fingerprint(u64);
+
+impl Fingerprint {
+    const EMPTY: Self = Self(0xcbf2_9ce4_8422_2325);
+
+    pub(super) fn of(agent: &Agent) -> Self {
+        let Process { command, env, work_dir, pre_start } = &agent.process;
+        Self::EMPTY
+            .field("template", [agent.id.as_str()])
+            .field("command", [command.as_str()])
+            .field("env", env.iter().flat_map(|(name, value)| [name.as_str(), value.as_str()]))
+            .field("work_dir", work_dir.as_deref())
+            .field("pre_start", pre_start.iter().map(|command| command.as_str()))
+    }
+
+    /// The digest of some texts.
+    pub fn of_texts<'a>(texts: impl IntoIterator<Item = &'a str>) -> Self {
+        Self::EMPTY.field("text", texts)
+    }
+
+    fn field<'a>(self, label: &str, values: impl IntoIterator<Item = &'a str>) -> Self {
+        values.into_iter().fold(self, |digest, value| digest.text(label).text(value))
+    }
+
+    fn text(self, text: &str) -> Self {
+        // 0xff occurs in no UTF-8 text, so it ends one unambiguously.
+        let bytes = text.bytes().chain([0xff]);
+        Self(
+            bytes.fold(self.0, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)),
+        )
+    }
+}

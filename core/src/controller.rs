@@ -1,0 +1,245 @@
+//! The controller's sequencing: take the fence, then observe, read, commit, act and wait, over and
+//! over. A driver performs each [`Request`] and hands back the [`Reply`].
+
+use alloc::{format, string::String, vec::Vec};
+
+use crate::{
+    city::City,
+    config::Fingerprint,
+    error::{Code, Error},
+    fleet::Fleet,
+    journal::{Event, Reason},
+    limits::RETRY,
+    reconcile::{Memory, Plan, reconcile},
+    runtime::{Effect, Observation, Report},
+    store::{Commit, Snapshot, Unreadable, Verdict},
+    time::{Clock, Timestamp},
+};
+
+/// Why a controller runs, and so when it ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Role {
+    /// Clears the stop mark, and runs until the city has been stopped again.
+    Serve,
+    /// Clears the stop mark, and runs until there is nothing to do right now.
+    Settle,
+    /// The same, but leaves the stop mark as it is.
+    Stop,
+}
+
+/// What a [`Controller`] needs next.
+#[derive(Clone, Copy, Debug)]
+pub enum Request<'a> {
+    /// Answer with [`Reply::Observed`].
+    Observe,
+    /// Answer with [`Reply::Read`].
+    Read,
+    /// Apply the first of these, or the first several in order, and answer with [`Reply::Committed`].
+    Commit(&'a [Commit]),
+    /// Set these going without waiting for them, and answer with [`Reply::Issued`].
+    Issue(&'a [Effect]),
+    /// Answer with [`Reply::Woken`] when anything may have changed, and no later than this.
+    Wait(Wait),
+    /// The controller is over.
+    Exit(&'a Result<(), Error>),
+}
+
+/// The longest that a controller may be left waiting.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Wait {
+    /// Not at all: the last pass changed something.
+    No,
+    /// Until then.
+    Until(Timestamp),
+}
+
+/// The answer to a [`Request`].
+pub enum Reply<'a> {
+    /// The city's runtimes, as they were after the last [`Reply::Woken`].
+    Observed(Observation),
+    /// The store, and the time.
+    Read(&'a dyn Snapshot, &'a dyn Clock),
+    /// What became of the commits that were tried.
+    Committed(&'a [Verdict]),
+    /// The effects are under way.
+    Issued,
+    /// The effects that have ended since the last such answer, and the time.
+    Woken(Vec<Report>, Timestamp),
+    /// The store could not be read or written, at this time. A commit may or may not have been applied.
+    Failed(Unreadable, Timestamp),
+}
+
+/// The state of one controller.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Controller {
+    role: Role,
+    /// The fence that it holds, once it has been elected.
+    fence: Option<u64>,
+    memory: Memory,
+    phase: Phase,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+enum Phase {
+    Standing,
+    Electing(Commit, u64),
+    Observing,
+    Reading(Observation),
+    /// The plan loses each commit as it is tried, and gains the starts of those that are applied.
+    Committing(Plan),
+    Issuing(Vec<Effect>, Wait),
+    Waiting(Wait),
+    Done(Result<(), Error>),
+}
+
+impl Controller {
+    /// A controller that has yet to take the fence. `host` stands for its store and its machine's
+    /// boot: a run that is found dead under another host was interrupted, and did not fail.
+    pub fn new(role: Role, host: Fingerprint) -> Self {
+        Self { role, fence: None, memory: Memory::new(host), phase: Phase::Standing }
+    }
+
+    /// Whether it has taken the fence.
+    pub fn is_elected(&self) -> bool {
+        self.fence.is_some()
+    }
+
+    /// What it needs next.
+    pub fn request(&self) -> Request<'_> {
+        match &self.phase {
+            Phase::Standing | Phase::Reading(_) => Request::Read,
+            Phase::Electing(commit, _) => Request::Commit(core::slice::from_ref(commit)),
+            Phase::Observing => Request::Observe,
+            Phase::Committing(plan) => Request::Commit(&plan.commits),
+            Phase::Issuing(effects, _) => Request::Issue(effects),
+            Phase::Waiting(wait) => Request::Wait(*wait),
+            Phase::Done(result) => Request::Exit(result),
+        }
+    }
+
+    /// Takes the answer to [`request`](Self::request). An answer to anything else is ignored.
+    pub fn reply(&mut self, reply: Reply<'_>) {
+        let phase = core::mem::replace(&mut self.phase, Phase::Standing);
+        self.phase = match (phase, reply) {
+            (Phase::Standing, Reply::Read(snapshot, _)) => {
+                self.stand(snapshot).unwrap_or_else(|error| Phase::Done(Err(error)))
+            }
+            (Phase::Electing(_, fence), Reply::Committed([Verdict::Applied])) => {
+                self.fence = Some(fence);
+                Phase::Observing
+            }
+            (Phase::Electing(..), Reply::Committed(_)) => Phase::Standing,
+            (Phase::Observing, Reply::Observed(observation)) => Phase::Reading(observation),
+            (Phase::Reading(observation), Reply::Read(snapshot, clock)) => self
+                .pass(snapshot, &observation, clock)
+                .unwrap_or_else(|error| self.recover(error, Vec::new(), clock.now())),
+            (Phase::Committing(plan), Reply::Committed(verdicts)) => self.committed(plan, verdicts),
+            (Phase::Committing(plan), Reply::Failed(error, now)) => {
+                self.recover(error.into(), plan.effects, now)
+            }
+            (
+                Phase::Standing | Phase::Electing(..) | Phase::Reading(_),
+                Reply::Failed(error, now),
+            ) => self.recover(error.into(), Vec::new(), now),
+            (Phase::Issuing(_, wait), Reply::Issued) => Phase::Waiting(wait),
+            (Phase::Waiting(_), Reply::Woken(reports, now)) => {
+                reports.into_iter().for_each(|report| self.memory.hear(report, now));
+                Phase::Observing
+            }
+            (phase, _) => phase,
+        };
+    }
+
+    fn stand(&self, snapshot: &dyn Snapshot) -> Result<Phase, Error> {
+        let (city, _) = snapshot.city_and_config()?;
+        let mut commit = Commit {
+            events: [Event::of_city(Reason::ControllerElected)].into(),
+            ..Commit::default()
+        };
+        let stopped = city.stopped && self.role == Role::Stop;
+        let fence = commit
+            .replace(Some(&city), City { fence: city.fence + 1, stopped, ..City::clone(&city) })
+            .fence;
+        Ok(Phase::Electing(commit, fence))
+    }
+
+    fn pass(
+        &mut self,
+        snapshot: &dyn Snapshot,
+        observation: &Observation,
+        clock: &dyn Clock,
+    ) -> Result<Phase, Error> {
+        let fleet = Fleet::read(snapshot, Some(observation), clock.now())?;
+        if Some(fleet.city.fence) != self.fence {
+            let error = Error::new(
+                Code::ControllerRunning,
+                "another controller has taken over",
+                "leave the city to that one",
+            );
+            return Ok(Phase::Done(Err(error)));
+        }
+        let stopped = fleet.city.stopped;
+        let patrol = match observation {
+            Observation::Listed(_) => fleet.config.settings().patrol_interval,
+            Observation::Unknown(_) => fleet.config.settings().patrol_interval.min(RETRY),
+        };
+        let plan = reconcile(fleet, observation, &mut self.memory, clock);
+        if !plan.commits.is_empty() {
+            return Ok(Phase::Committing(plan));
+        }
+        let patrol = clock.now().after(patrol);
+        let wait = Wait::Until(plan.next_deadline.map_or(patrol, |deadline| deadline.min(patrol)));
+        let next = self.issue(plan.effects, wait);
+        let settled = !self.memory.is_acting()
+            && (stopped || (self.role != Role::Serve && !self.memory.is_asking()));
+        Ok(match (settled, self.trouble(observation), next) {
+            (true, None, Phase::Waiting(_)) => Phase::Done(Ok(())),
+            (true, Some(trouble), _) if self.role != Role::Serve => Phase::Done(Err(Error::new(
+                Code::RuntimeFailed,
+                trouble,
+                "correct that, then run the command again",
+            ))),
+            // A reminder sends no report that would bring on the last pass.
+            (true, None, Phase::Issuing(effects, _)) => Phase::Issuing(effects, Wait::No),
+            (.., next) => next,
+        })
+    }
+
+    /// What keeps a city that has nothing to do from counting as settled.
+    fn trouble(&self, observation: &Observation) -> Option<String> {
+        match observation {
+            Observation::Unknown(why) => Some(format!("the sessions cannot be listed: {why}")),
+            Observation::Listed(_) => self.memory.failed_stop(),
+        }
+    }
+
+    /// Commit, then act: a start is issued only once its epoch is stored.
+    fn committed(&mut self, mut plan: Plan, verdicts: &[Verdict]) -> Phase {
+        let tried = verdicts.len().min(plan.commits.len());
+        plan.commits.drain(..tried);
+        for (launches, verdict) in plan.launches.drain(..tried).zip(verdicts) {
+            if *verdict == Verdict::Applied {
+                plan.effects.extend(launches.into_iter().map(Effect::Start));
+            }
+        }
+        if plan.commits.is_empty() {
+            self.issue(plan.effects, Wait::No)
+        } else {
+            Phase::Committing(plan)
+        }
+    }
+
+    fn issue(&mut self, effects: Vec<Effect>, wait: Wait) -> Phase {
+        effects.iter().for_each(|effect| self.memory.issue(effect));
+        if effects.is_empty() { Phase::Waiting(wait) } else { Phase::Issuing(effects, wait) }
+    }
+
+    /// A serving controller outlasts a failing store, and leaves every session as it is meanwhile.
+    fn recover(&mut self, error: Error, effects: Vec<Effect>, now: Timestamp) -> Phase {
+        if self.role == Role::Serve && self.is_elected() {
+            self.issue(effects, Wait::Until(now.after(RETRY)))
+        } else {
+            Phase::Done(Err(error))
+        }
+    }
+}

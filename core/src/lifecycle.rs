@@ -1,0 +1,203 @@
+//! The transitions of a bead that commands and the controller share, and what blocks a start.
+
+use alloc::{format, string::String, vec::Vec};
+
+use crate::{
+    bead::{Bead, State, StopReason},
+    city::City,
+    config::{Config, Template},
+    error::{Code, Error},
+    spelling::word,
+    time::Timestamp,
+};
+
+spelled_enum! {
+    /// A hard blocker: it suppresses a start, whatever the causes. In order of precedence.
+    pub enum Blocker {
+        /// The bead is closing.
+        Closing = "closing",
+        /// The bead is history.
+        Ineligible = "ineligible",
+        /// Its agent or named session is no longer configured.
+        ConfigMissing = "config-missing",
+        /// Another bead holds its name.
+        Conflict = "conflict",
+        /// An operator suspended the session.
+        Hold = "hold",
+        /// Its agent, rig or city is suspended.
+        ConfigSuspended = "config-suspended",
+        /// It failed to start too often.
+        Quarantine = "quarantine",
+        /// The city is stopped.
+        CityStopped = "city-stopped",
+    }
+}
+
+impl Blocker {
+    /// Why a runtime that is already up must stop, if this blocker means that.
+    pub(crate) fn stop_reason(self) -> Option<StopReason> {
+        match self {
+            Self::Closing => Some(StopReason::Close),
+            Self::Ineligible => Some(StopReason::Ineligible),
+            Self::ConfigMissing => Some(StopReason::ConfigMissing),
+            Self::Hold => Some(StopReason::Hold),
+            Self::ConfigSuspended => Some(StopReason::ConfigSuspended),
+            Self::CityStopped => Some(StopReason::CityStop),
+            Self::Conflict | Self::Quarantine => None,
+        }
+    }
+
+    fn explanation(self) -> String {
+        let words = match self {
+            Self::Closing => "it is closing",
+            Self::Ineligible => "it is history",
+            Self::ConfigMissing => "it is no longer in the config",
+            Self::Conflict => "another session holds its name",
+            Self::Hold => "it is suspended",
+            Self::ConfigSuspended => "its agent, rig or city is suspended",
+            Self::Quarantine => "it has failed too often",
+            Self::CityStopped => "the city is stopped",
+        };
+        format!("{words} ({self})")
+    }
+
+    /// What would lift it, for the bead with this ID and template.
+    pub fn remedy(self, bead: &Bead) -> String {
+        let (id, template) = (word(bead.id.as_str()), word(bead.template.as_str()));
+        match self {
+            Self::Closing | Self::Ineligible => {
+                "this bead never runs again; use another session".into()
+            }
+            Self::ConfigMissing => "put its agent or named session back in the config".into(),
+            Self::Conflict => "run `gc doctor` to see which session holds its name".into(),
+            Self::Hold | Self::Quarantine => format!("run `gc session wake {id}`"),
+            Self::ConfigSuspended => format!(
+                "run `gc agent resume {template} --no-rig`, or `gc rig resume` or `gc resume` if the rig or city is suspended"
+            ),
+            Self::CityStopped => "run `gc start`".into(),
+        }
+    }
+}
+
+/// What the city and its config say about one bead or reserved name.
+#[derive(Clone, Copy)]
+pub(crate) struct Backing<'a> {
+    /// Its config, unless that is missing.
+    pub(crate) template: Option<&'a Template>,
+    suspended: bool,
+    city_stopped: bool,
+}
+
+impl<'a> Backing<'a> {
+    pub(crate) fn of_template(
+        template: Option<&'a Template>,
+        config: &Config,
+        city: &City,
+    ) -> Self {
+        let suspended = template.is_some_and(|template| city.suspends(config, template));
+        Self { template, suspended, city_stopped: city.stopped }
+    }
+
+    /// A named bead is backed by what its identity is configured with now.
+    pub(crate) fn of(bead: &Bead, config: &'a Config, city: &City) -> Self {
+        let template = match bead.identity() {
+            Some(identity) => config.named_session(identity.as_str()).map(|named| &named.template),
+            None => Some(&bead.template),
+        };
+        Self::of_template(template.and_then(|id| config.template(id.as_str())), config, city)
+    }
+
+    pub(crate) fn blockers(self, bead: Option<&Bead>, conflict: bool) -> Vec<Blocker> {
+        let applies = |blocker: &Blocker| match blocker {
+            Blocker::Closing => bead.is_some_and(|bead| bead.closing),
+            Blocker::Ineligible => bead.is_some_and(|bead| !bead.eligible),
+            Blocker::ConfigMissing => self.template.is_none(),
+            Blocker::Conflict => conflict,
+            Blocker::Hold => bead.is_some_and(|bead| bead.held),
+            Blocker::ConfigSuspended => self.suspended,
+            Blocker::Quarantine => bead.is_some_and(|bead| bead.health.is_quarantined()),
+            Blocker::CityStopped => self.city_stopped,
+        };
+        Blocker::ALL.iter().copied().filter(applies).collect()
+    }
+
+    /// Why a wake cannot start `bead`. A stopped city is no reason: it has no controller, which says more.
+    pub(crate) fn refusal(self, bead: &Bead) -> Option<Error> {
+        let blocker = self
+            .blockers(Some(bead), false)
+            .into_iter()
+            .find(|blocker| *blocker != Blocker::CityStopped)?;
+        let kept = if bead.wake_pending { "; the wake is kept" } else { "" };
+        let message = format!(
+            "session {} ({}) cannot start: {}{kept}",
+            bead.handle(),
+            bead.id,
+            blocker.explanation()
+        );
+        Some(Error::new(Code::SessionBlocked, message, blocker.remedy(bead)))
+    }
+
+    /// The base state of a bead without a runtime that would otherwise be in `unforced`.
+    pub(crate) fn resting_state(self, bead: &Bead, unforced: State) -> State {
+        let parked = self.suspended && (bead.run.is_some() || bead.state == State::Suspended);
+        if bead.closing {
+            State::Closed
+        } else if !bead.eligible {
+            State::Archived
+        } else if self.template.is_none() {
+            State::Orphaned
+        } else if bead.held || parked {
+            State::Suspended
+        } else if matches!(unforced, State::Orphaned | State::Suspended) {
+            State::Asleep
+        } else {
+            unforced
+        }
+    }
+}
+
+impl Bead {
+    /// Sets the stopping mark, if there is a run. An order to stay down outranks an earlier restart.
+    pub(crate) fn mark_stopping(&mut self, reason: StopReason) {
+        if let Some(run) = &mut self.run {
+            let comes_back =
+                |earlier: StopReason| earlier.restarts() || earlier == StopReason::CityStop;
+            if run.stopping.is_none_or(|earlier| comes_back(earlier) && !reason.restarts()) {
+                run.stopping = Some(reason);
+            }
+            run.drain_at = None;
+        }
+    }
+
+    /// Leaves the bead without a run, in `state`. That revokes its epoch.
+    pub(crate) fn rest_in(&mut self, state: State, now: Timestamp) {
+        self.run = None;
+        self.state = state;
+        self.rested_at = now;
+        self.closing &= state != State::Closed;
+    }
+
+    /// Makes the bead history. Its work and bindings stay with it.
+    pub(crate) fn demote(&mut self, now: Timestamp) {
+        self.eligible = false;
+        self.alias = None;
+        self.wake_pending = false;
+        if self.run.is_some() {
+            self.mark_stopping(StopReason::Ineligible);
+        } else if matches!(self.state, State::Drained | State::Archived) {
+            self.state = State::Archived;
+        } else {
+            self.rest_in(State::Archived, now);
+        }
+    }
+
+    /// Records a one-shot intent. A start that is already under way serves it.
+    pub(crate) fn request_wake(&mut self, now: Timestamp) {
+        match &mut self.run {
+            Some(run) if self.state == State::Creating && run.stopping.is_none() => {
+                run.woken_at.get_or_insert(now);
+            }
+            _ => self.wake_pending = true,
+        }
+    }
+}

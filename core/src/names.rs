@@ -1,0 +1,229 @@
+//! The identifiers of the model. Each is its own type, so that a config cannot stand in for a session.
+
+use alloc::{format, string::String, sync::Arc};
+use core::{cmp::Ordering, fmt};
+
+use serde::{Deserialize, Serialize};
+
+/// The mail address of the operator. It is never a session.
+pub const HUMAN: &str = "human";
+
+const SERIAL_PREFIX: &str = "gc-";
+
+macro_rules! text_type {
+    ($(#[$meta:meta])* $name:ident) => {
+        $(#[$meta])*
+        #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+        #[serde(transparent)]
+        pub struct $name(Arc<str>);
+
+        impl $name {
+            /// The text of this value.
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+
+            /// This value as a plain token.
+            pub fn token(&self) -> Token {
+                Token(self.0.clone())
+            }
+        }
+
+        impl From<&str> for $name {
+            fn from(text: &str) -> Self {
+                Self(text.into())
+            }
+        }
+
+        impl From<String> for $name {
+            fn from(text: String) -> Self {
+                Self(text.into())
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+
+        impl fmt::Debug for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                fmt::Debug::fmt(&self.0, f)
+            }
+        }
+    };
+}
+
+/// Names sort as text, and can be looked up by text.
+macro_rules! name_type {
+    ($(#[$meta:meta])* $name:ident) => {
+        text_type! {
+            $(#[$meta])*
+            #[derive(PartialOrd, Ord)]
+            $name
+        }
+
+        impl core::borrow::Borrow<str> for $name {
+            fn borrow(&self) -> &str {
+                &self.0
+            }
+        }
+    };
+}
+
+/// Record IDs sort shorter first, so that `gc-9` precedes `gc-10`.
+macro_rules! id_type {
+    ($(#[$meta:meta])* $name:ident) => {
+        text_type! { $(#[$meta])* $name }
+
+        impl $name {
+            /// The ID that number `serial` of the city's sequence stands for.
+            pub fn from_serial(serial: u64) -> Self {
+                format!("{SERIAL_PREFIX}{serial}").into()
+            }
+        }
+
+        impl From<&Token> for $name {
+            fn from(token: &Token) -> Self {
+                Self(token.0.clone())
+            }
+        }
+
+        impl Ord for $name {
+            fn cmp(&self, other: &Self) -> Ordering {
+                id_order(&self.0, &other.0)
+            }
+        }
+
+        impl PartialOrd for $name {
+            fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+                Some(self.cmp(other))
+            }
+        }
+    };
+}
+
+id_type! {
+    /// The ID of a session bead.
+    BeadId
+}
+id_type! {
+    /// The ID of a work item.
+    WorkId
+}
+id_type! {
+    /// The ID of a mail message.
+    MailId
+}
+id_type! {
+    /// The ID of a queued nudge.
+    NudgeId
+}
+name_type! {
+    /// Text that has not been resolved: what a caller typed, or what a legacy record holds.
+    Token
+}
+name_type! {
+    /// The qualified identity of an agent config: `name` or `rig/name`.
+    AgentId
+}
+name_type! {
+    /// The qualified identity of a configured named session: `name` or `rig/name`.
+    NamedId
+}
+name_type! {
+    /// The name of a rig.
+    RigName
+}
+name_type! {
+    /// The qualified public handle of a session.
+    Alias
+}
+name_type! {
+    /// The name under which a runtime runs. A runtime provider refuses a second runtime under one name.
+    SessionName
+}
+name_type! {
+    /// The key of an external conversation that can be bound to a session.
+    Conversation
+}
+
+impl NamedId {
+    /// The runtime name that every start of this identity uses, in every generation.
+    pub fn session_name(&self) -> SessionName {
+        runtime_safe(&self.0).into()
+    }
+
+    /// The alias that mirrors this identity on its bead.
+    pub fn alias(&self) -> Alias {
+        Alias(self.0.clone())
+    }
+}
+
+pub(crate) fn id_order(left: &str, right: &str) -> Ordering {
+    left.len().cmp(&right.len()).then_with(|| left.cmp(right))
+}
+
+/// The number in an ID of the form `gc-<n>`.
+pub fn serial_of(id: &str) -> Option<u64> {
+    let digits = id.strip_prefix(SERIAL_PREFIX)?;
+    // Longer numbers lie beyond the sequence, so they cannot collide with it or overflow it.
+    let plain = digits.len() <= 15 && digits.bytes().all(|byte| byte.is_ascii_digit());
+    plain.then(|| digits.parse().ok())?
+}
+
+/// Whether `name` ends as generated names do. No chosen name may, so the two never collide.
+pub(crate) fn ends_like_an_id(name: &str) -> bool {
+    let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
+    let before = stem.strip_suffix(SERIAL_PREFIX).filter(|_| stem.len() < name.len());
+    before.is_some_and(|before| before.is_empty() || before.ends_with('-'))
+}
+
+/// What precedes the last `/` of a qualified name.
+pub fn qualifier(name: &str) -> Option<&str> {
+    name.rsplit_once('/').map(|(qualifier, _)| qualifier)
+}
+
+/// What follows the last `/` of a qualified name.
+pub fn base_name(name: &str) -> &str {
+    name.rsplit_once('/').map_or(name, |(_, base)| base)
+}
+
+/// `name` with `qualifier` in front, if there is one.
+pub fn qualify(qualifier: Option<&str>, name: &str) -> String {
+    qualifier.map_or_else(|| name.into(), |qualifier| format!("{qualifier}/{name}"))
+}
+
+/// `name` in the letters, digits, `_` and `-` that runtimes accept.
+pub(crate) fn runtime_safe(name: &str) -> String {
+    let mut safe = String::with_capacity(name.len());
+    for letter in name.chars() {
+        match letter {
+            '/' => safe.push_str("--"),
+            '.' => safe.push_str("__"),
+            _ if is_name_letter(letter) => safe.push(letter),
+            _ => safe.push_str(&format!("_{:x}", u32::from(letter))),
+        }
+    }
+    safe
+}
+
+fn is_name_letter(letter: char) -> bool {
+    letter.is_ascii_alphanumeric() || matches!(letter, '_' | '-')
+}
+
+/// Why `name` cannot be the last part of an identity or alias, if it cannot.
+pub(crate) fn name_fault(name: &str) -> Option<&'static str> {
+    let well_formed = name.starts_with(|letter: char| letter.is_ascii_alphanumeric())
+        && name.chars().all(|letter| is_name_letter(letter) || letter == '.');
+    if !well_formed {
+        Some("a name is an ASCII letter or digit, then letters, digits, `_`, `-` or `.`")
+    } else if name.len() > crate::limits::MAX_NAME_LENGTH {
+        Some("a name has at most 64 characters")
+    } else if ends_like_an_id(name) {
+        Some("names that end in `gc-<number>` are kept for bead IDs")
+    } else {
+        None
+    }
+}

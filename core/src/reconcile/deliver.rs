@@ -1,0 +1,177 @@
+//! Types queued nudges into sessions, and reminds sessions of work that waits for them.
+
+use alloc::{
+    collections::{BTreeMap, BTreeSet},
+    string::String,
+    sync::Arc,
+    vec::Vec,
+};
+
+use super::{
+    Pass, Seen,
+    memory::{Call, Reminder},
+};
+use crate::{
+    bead::Bead,
+    delivery::{Nudge, NudgeStatus, Recipient},
+    journal::{Event, Reason},
+    limits::{FIRST_REMINDER_GAP, LONGEST_REMINDER_GAP, MAX_NUDGE_ATTEMPTS, NUDGE_RETRY},
+    names::WorkId,
+    runtime::{Condition, Effect, Receipt, Tag, Typing},
+    standing::Projection,
+    time::TimerKind,
+};
+
+const DEFAULT_REMINDER: &str = "Work is waiting for you. Take it with: gc hook --claim";
+
+impl Pass<'_> {
+    pub(super) fn deliver(&mut self, projection: &Projection) {
+        self.deliver_nudges();
+        self.remind(projection);
+    }
+
+    fn is_listening(&self, bead: &Bead) -> bool {
+        bead.is_serving() && matches!(self.seen(&bead.tag()), Seen::Listed(Condition::Alive { .. }))
+    }
+
+    /// Each bead gets its nudges one at a time, in order.
+    fn deliver_nudges(&mut self) {
+        let receipt = |nudge: &Nudge| Receipt { nudge: nudge.id.clone(), attempt: nudge.attempts };
+        let queued = self.fleet.nudges.clone();
+        let current: BTreeSet<_> = queued.iter().map(|nudge| receipt(nudge)).collect();
+        self.memory
+            .deliveries
+            .retain(|receipt, call| *call == Call::InFlight || current.contains(receipt));
+        let mut served = BTreeSet::new();
+        for nudge in &queued {
+            let id = match &nudge.to {
+                Recipient::Bead(id) => id,
+                Recipient::Successor(identity) => {
+                    if self.config.named_session(identity.as_str()).is_none() {
+                        self.give_up(nudge, "its named session is no longer configured");
+                    }
+                    continue;
+                }
+            };
+            let bead = self
+                .fleet
+                .position(id)
+                .map(|position| self.bead(position))
+                .filter(|bead| bead.is_receptive());
+            let first = served.insert(id);
+            match (self.memory.deliveries.get(&receipt(nudge)).cloned(), bead) {
+                (Some(Call::InFlight), _) => {}
+                (Some(Call::Ended(result)), _) => self.record_attempt(nudge, result),
+                (None, None) => self.give_up(nudge, "its session will never run again"),
+                (None, Some(bead)) => {
+                    if first
+                        && self.is_listening(&bead)
+                        && nudge.retry_at.is_none_or(|at| {
+                            self.is_due(TimerKind::NudgeRetry, nudge.id.token(), at)
+                        })
+                    {
+                        self.type_into(&bead, nudge.text.clone(), Some(receipt(nudge)));
+                    }
+                }
+            }
+        }
+    }
+
+    fn type_into(&mut self, bead: &Bead, text: String, receipt: Option<Receipt>) {
+        self.plan.effects.push(Effect::Type(Typing {
+            tag: bead.tag(),
+            name: bead.session_name.clone(),
+            text,
+            receipt,
+        }));
+    }
+
+    fn record_attempt(&mut self, nudge: &Arc<Nudge>, result: Result<(), String>) {
+        let attempts = nudge.attempts.saturating_add(1);
+        match result {
+            Ok(()) => {
+                let delivered = Nudge {
+                    status: NudgeStatus::Delivered,
+                    retry_at: None,
+                    error: None,
+                    ..Nudge::clone(nudge)
+                };
+                self.put_nudge(nudge, delivered, Reason::NudgeDelivered);
+            }
+            Err(error) if attempts >= MAX_NUDGE_ATTEMPTS => self.give_up(nudge, &error),
+            Err(error) => {
+                let retry_at = Some(self.now().after(NUDGE_RETRY));
+                let again =
+                    Nudge { attempts, retry_at, error: Some(error.clone()), ..Nudge::clone(nudge) };
+                self.put_nudge(nudge, again, Reason::NudgeFailed(error));
+            }
+        }
+    }
+
+    fn give_up(&mut self, nudge: &Arc<Nudge>, why: &str) {
+        self.put_nudge(nudge, nudge.given_up(why), Reason::NudgeFailed(why.into()));
+    }
+
+    fn put_nudge(&mut self, before: &Arc<Nudge>, after: Nudge, reason: Reason) {
+        let mut commit = self.begin();
+        commit.events.push(Event::new(before.id.token(), reason));
+        commit.replace(Some(before), after);
+        self.submit(commit);
+    }
+
+    /// An owner hears of its ready items, and one idle worker of each unclaimed one.
+    fn remind(&mut self, projection: &Projection) {
+        let mut earlier = core::mem::take(&mut self.memory.reminders);
+        for position in 0..self.fleet.sessions.len() {
+            let session = &self.fleet.sessions[position];
+            let newest =
+                session.work.iter().rfind(|work| work.is_ready()).map(|work| work.id.clone());
+            if let Some(item) = newest.filter(|_| self.is_listening(&session.bead)) {
+                self.remind_of(&self.bead(position), item, &mut earlier);
+            }
+        }
+        for (template, queue) in self.fleet.queues.clone() {
+            let supply =
+                projection.demand.get(&template).into_iter().flat_map(|demand| &demand.supply);
+            let idle = supply
+                .map(|position| &self.fleet.sessions[*position])
+                .filter(|session| !session.is_busy());
+            let idle: Vec<_> = idle
+                .map(|session| session.bead.clone())
+                .filter(|bead| self.is_listening(bead))
+                .collect();
+            let mut unoffered: BTreeSet<_> = queue.head.into_iter().collect();
+            let kept = |bead: &Arc<Bead>| unoffered.take(&earlier.get(&bead.tag())?.item);
+            let offers: Vec<_> = idle.iter().map(kept).collect();
+            for (bead, offer) in idle.iter().zip(offers) {
+                if let Some(item) = offer.or_else(|| unoffered.pop_first()) {
+                    self.remind_of(bead, item, &mut earlier);
+                }
+            }
+        }
+    }
+
+    /// Each gap is as long as the wait so far, so the gaps double.
+    fn remind_of(&mut self, bead: &Bead, item: WorkId, earlier: &mut BTreeMap<Tag, Reminder>) {
+        let now = self.now();
+        let earlier = earlier.remove(&bead.tag()).filter(|reminder| reminder.item == item);
+        let reminder = match earlier {
+            Some(reminder) if !self.is_due(TimerKind::Reminder, bead.id.token(), reminder.next) => {
+                reminder
+            }
+            _ => {
+                let text = self
+                    .config
+                    .template(bead.template.as_str())
+                    .and_then(|template| template.nudge.as_deref());
+                self.type_into(bead, text.unwrap_or(DEFAULT_REMINDER).into(), None);
+                let first = earlier.map_or(now, |reminder| reminder.first);
+                let gap =
+                    now.since(first).saturating_add(FIRST_REMINDER_GAP).min(LONGEST_REMINDER_GAP);
+                self.plan.wake_by(now.after(gap));
+                Reminder { item, first, next: now.after(gap) }
+            }
+        };
+        self.memory.reminders.insert(bead.tag(), reminder);
+    }
+}

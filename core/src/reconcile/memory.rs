@@ -1,0 +1,133 @@
+//! What a controller knows that the store does not. Losing it is safe.
+
+use alloc::{collections::BTreeMap, format, string::String};
+
+use crate::{
+    city::Answer,
+    config::Fingerprint,
+    limits::{MAX_DEMAND, RETRY},
+    names::{AgentId, WorkId},
+    runtime::{Effect, Receipt, Report, Tag},
+    time::Timestamp,
+};
+
+/// The effects that one controller has issued, and what it has heard of them.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Memory {
+    pub(super) host: Fingerprint,
+    pub(super) starts: BTreeMap<Tag, Call>,
+    pub(super) stops: BTreeMap<Tag, StopCall>,
+    pub(super) deliveries: BTreeMap<Receipt, Call>,
+    pub(super) checks: BTreeMap<AgentId, Check>,
+    pub(super) reminders: BTreeMap<Tag, Reminder>,
+    /// When a terminal was last seen attached.
+    pub(super) attended: BTreeMap<Tag, Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Call {
+    InFlight,
+    Ended(Result<(), String>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) enum StopCall {
+    InFlight,
+    Failed { error: String, retry_at: Timestamp },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Check {
+    /// What was last run.
+    pub(super) command: Fingerprint,
+    /// How much work was waiting then. When that changes, the answer may too.
+    pub(super) queue: u32,
+    /// When it last ended; `None` while it runs.
+    pub(super) ended_at: Option<Timestamp>,
+    pub(super) answer: Option<Answer>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Reminder {
+    pub(super) item: WorkId,
+    pub(super) first: Timestamp,
+    pub(super) next: Timestamp,
+}
+
+impl Memory {
+    /// The memory of a new controller. `host` stands for its store and its machine's boot.
+    pub fn new(host: Fingerprint) -> Self {
+        Self {
+            host,
+            starts: BTreeMap::new(),
+            stops: BTreeMap::new(),
+            deliveries: BTreeMap::new(),
+            checks: BTreeMap::new(),
+            reminders: BTreeMap::new(),
+            attended: BTreeMap::new(),
+        }
+    }
+
+    pub(crate) fn issue(&mut self, effect: &Effect) {
+        match effect {
+            Effect::Start(launch) => drop(self.starts.insert(launch.tag.clone(), Call::InFlight)),
+            Effect::Stop(stop) => drop(self.stops.insert(stop.tag.clone(), StopCall::InFlight)),
+            Effect::Type(typing) => self
+                .deliveries
+                .extend(typing.receipt.clone().map(|receipt| (receipt, Call::InFlight))),
+            Effect::Check(_) => {}
+        }
+    }
+
+    pub(crate) fn hear(&mut self, report: Report, now: Timestamp) {
+        match report {
+            Report::Started(tag, result) => drop(self.starts.insert(tag, Call::Ended(result))),
+            Report::Typed(receipt, result) => {
+                drop(self.deliveries.insert(receipt, Call::Ended(result)))
+            }
+            Report::Stopped(tag, Ok(())) => drop(self.stops.remove(&tag)),
+            Report::Stopped(tag, Err(error)) => {
+                drop(self.stops.insert(tag, StopCall::Failed { error, retry_at: now.after(RETRY) }))
+            }
+            Report::Checked(template, output) => {
+                if let Some(check) = self.checks.get_mut(&template) {
+                    check.answer = Some(output.and_then(|output| parse_count(&output)));
+                    check.ended_at = Some(now);
+                }
+            }
+        }
+    }
+
+    pub(super) fn answer(&self, template: &AgentId) -> Option<u32> {
+        self.checks.get(template)?.answer.as_ref()?.as_ref().ok().copied()
+    }
+
+    /// Whether a start, stop or delivery has yet to be heard of.
+    pub(crate) fn is_acting(&self) -> bool {
+        self.starts.values().chain(self.deliveries.values()).any(|call| *call == Call::InFlight)
+            || self.stops.values().any(|call| *call == StopCall::InFlight)
+    }
+
+    /// Whether a `scale_check` has yet to give its first answer.
+    pub(crate) fn is_asking(&self) -> bool {
+        self.checks.values().any(|check| check.answer.is_none())
+    }
+
+    pub(crate) fn failed_stop(&self) -> Option<String> {
+        self.stops.iter().find_map(|(tag, call)| match call {
+            StopCall::Failed { error, .. } => {
+                Some(format!("session {} could not be stopped: {error}", tag.bead))
+            }
+            StopCall::InFlight => None,
+        })
+    }
+}
+
+fn parse_count(output: &str) -> Answer {
+    const SHOWN: usize = 60;
+    let text = output.trim();
+    text.parse().ok().filter(|count| *count <= MAX_DEMAND).ok_or_else(|| {
+        let shown: String = text.chars().take(SHOWN).collect();
+        format!("it printed {shown:?}, which is not a whole number from 0 to {MAX_DEMAND}")
+    })
+}

@@ -1,0 +1,247 @@
+//! The pass: from the store, the runtimes and the time to guarded commits and effects.
+
+mod check;
+mod deliver;
+mod follow;
+mod memory;
+mod repair;
+mod retire;
+mod start;
+mod supply;
+
+use alloc::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    vec::Vec,
+};
+
+pub use self::memory::Memory;
+use crate::{
+    bead::Bead,
+    city::Pool,
+    config::{Config, Fingerprint},
+    fleet::Fleet,
+    journal::{Event, Reason},
+    names::{AgentId, Token},
+    runtime::{Condition, Effect, Launch, Observation, Sighting, Tag},
+    standing::{Conflicts, Projection},
+    store::{Commit, Guard},
+    time::{Clock, Timer, TimerKind, Timestamp},
+};
+
+/// What one pass decided.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Plan {
+    /// To be tried in order. Each stands or falls by its own guards.
+    pub commits: Vec<Commit>,
+    /// For each commit, the starts that follow if it is applied.
+    pub launches: Vec<Vec<Launch>>,
+    /// What follows from the store as it was read, whatever becomes of the commits.
+    pub effects: Vec<Effect>,
+    /// When the earliest timer that the pass looked at will be due.
+    pub next_deadline: Option<Timestamp>,
+}
+
+impl Plan {
+    fn wake_by(&mut self, at: Timestamp) {
+        self.next_deadline = Some(self.next_deadline.map_or(at, |earliest| earliest.min(at)));
+    }
+}
+
+/// Decides one pass. `observation` must have been made before `fleet` was read, and after the
+/// last report that `memory` took in.
+pub fn reconcile(
+    fleet: Fleet,
+    observation: &Observation,
+    memory: &mut Memory,
+    clock: &dyn Clock,
+) -> Plan {
+    let config = fleet.config.clone();
+    let mut pass = Pass::new(fleet, &config, observation, memory, clock);
+    if pass.normalize_owners() {
+        return pass.plan;
+    }
+    pass.repair_records();
+    let mut projection = Projection::of_sessions(&pass.fleet);
+    projection.add_generic_demand(&pass.fleet, |template| pass.memory.answer(template));
+    projection.apply_blockers(&pass.fleet, &pass.conflicts);
+    pass.count_slots();
+    pass.act(&projection);
+    pass.plan
+}
+
+/// One pass under way. Each change is also made to `fleet`, so that later steps decide from it;
+/// their guards then name the changed value, and fail if the earlier commit did.
+struct Pass<'a> {
+    fleet: Fleet,
+    config: &'a Config,
+    /// `None` if the runtimes could not be listed.
+    sightings: Option<BTreeMap<&'a Tag, &'a Sighting>>,
+    memory: &'a mut Memory,
+    clock: &'a dyn Clock,
+    conflicts: Conflicts,
+    /// The `creating` and `active` beads of each config.
+    slots: BTreeMap<AgentId, u32>,
+    /// The bead IDs, identities and runtime names that a stray may still be using.
+    occupied: BTreeSet<Token>,
+    /// Ineligible beads whose runtime is not yet known to be gone.
+    demoted_runs: Vec<Arc<Bead>>,
+    plan: Plan,
+}
+
+/// What a pass knows of one runtime.
+#[derive(Clone, Copy)]
+enum Seen<'a> {
+    Listed(&'a Condition),
+    Absent,
+}
+
+impl<'a> Pass<'a> {
+    fn new(
+        fleet: Fleet,
+        config: &'a Config,
+        observation: &'a Observation,
+        memory: &'a mut Memory,
+        clock: &'a dyn Clock,
+    ) -> Self {
+        let sightings = match observation {
+            Observation::Listed(sightings) => {
+                Some(sightings.iter().map(|sighting| (&sighting.tag, sighting)).collect())
+            }
+            Observation::Unknown(_) => None,
+        };
+        let (conflicts, slots) = (Conflicts::new(), BTreeMap::new());
+        Self {
+            fleet,
+            config,
+            sightings,
+            memory,
+            clock,
+            conflicts,
+            slots,
+            occupied: BTreeSet::new(),
+            demoted_runs: Vec::new(),
+            plan: Plan::default(),
+        }
+    }
+
+    /// Step 1. Nothing is decided from owners that are about to change: a pass that rewrites some
+    /// ends here, and the next follows at once.
+    fn normalize_owners(&mut self) -> bool {
+        for commit in core::mem::take(&mut self.fleet.owner_rewrites) {
+            self.submit(commit);
+        }
+        !self.plan.commits.is_empty()
+    }
+
+    /// Step 2: brings the records in line with the config, the timers and what the runtimes did.
+    fn repair_records(&mut self) {
+        self.stop_unwanted_runtimes();
+        self.repair_metadata();
+        self.end_pauses();
+        self.find_occupied();
+        self.follow_runs();
+        self.run_checks();
+    }
+
+    /// Step 6.
+    fn count_slots(&mut self) {
+        for session in self.fleet.sessions.iter().filter(|session| session.bead.run.is_some()) {
+            *self.slots.entry(session.bead.template.clone()).or_default() += 1;
+        }
+    }
+
+    /// Step 7. Without a listing, nothing is started, stopped or drained.
+    fn act(&mut self, projection: &Projection) {
+        if self.sightings.is_some() {
+            self.retire_sessions(projection);
+            self.deliver(projection);
+            self.start_sessions(projection);
+        }
+    }
+
+    fn now(&self) -> Timestamp {
+        self.clock.now()
+    }
+
+    fn host(&self) -> Option<Fingerprint> {
+        Some(self.memory.host)
+    }
+
+    /// Whether a timer has fired. If it has not, the controller wakes when it does.
+    fn is_due(&mut self, kind: TimerKind, subject: Token, at: Timestamp) -> bool {
+        let due = self.clock.is_due(&Timer { kind, subject, at });
+        if !due {
+            self.plan.wake_by(at);
+        }
+        due
+    }
+
+    fn seen(&self, tag: &Tag) -> Seen<'a> {
+        match &self.sightings {
+            None => Seen::Listed(&Condition::Unknown),
+            Some(sightings) => sightings
+                .get(tag)
+                .map_or(Seen::Absent, |sighting| Seen::Listed(&sighting.condition)),
+        }
+    }
+
+    fn bead(&self, position: usize) -> Arc<Bead> {
+        self.fleet.sessions[position].bead.clone()
+    }
+
+    /// A commit that holds only under this config, this controller's fence and this stop mark.
+    fn begin(&self) -> Commit {
+        Commit { guards: [Guard::unchanged(&self.fleet.city)].into(), ..Commit::default() }
+    }
+
+    fn submit(&mut self, commit: Commit) {
+        self.submit_starts(commit, Vec::new());
+    }
+
+    fn submit_starts(&mut self, commit: Commit, launches: Vec<Launch>) {
+        if !commit.writes.is_empty() {
+            self.plan.commits.push(commit);
+            self.plan.launches.push(launches);
+        }
+    }
+
+    fn put_bead(&mut self, commit: &mut Commit, position: usize, after: Bead, reason: Reason) {
+        let before = &mut self.fleet.sessions[position].bead;
+        if after != **before {
+            commit.events.push(Event::of_bead(Some(before), &after, reason));
+            *before = commit.replace(Some(before), after);
+        }
+    }
+
+    /// Commits one change to one bead.
+    fn change(&mut self, position: usize, reason: Reason, edit: impl FnOnce(&mut Bead)) {
+        let (mut commit, mut bead) = (self.begin(), Bead::clone(&self.bead(position)));
+        edit(&mut bead);
+        self.put_bead(&mut commit, position, bead, reason);
+        self.submit(commit);
+    }
+
+    fn pool(&self, template: &AgentId) -> Pool {
+        self.fleet
+            .pools
+            .get(template)
+            .map_or_else(|| Pool::new(template.clone()), |pool| Pool::clone(pool))
+    }
+
+    fn put_pool(&mut self, commit: &mut Commit, after: Pool) {
+        if after != self.pool(&after.template) {
+            let stored = commit.replace(self.fleet.pools.get(&after.template), after);
+            self.fleet.pools.insert(stored.template.clone(), stored);
+        }
+    }
+
+    /// Commits one change to one pool.
+    fn change_pool(&mut self, template: &AgentId, reason: Reason, edit: impl FnOnce(&mut Pool)) {
+        let (mut commit, mut pool) = (self.begin(), self.pool(template));
+        edit(&mut pool);
+        commit.events.push(Event::of_pool(template, reason));
+        self.put_pool(&mut commit, pool);
+        self.submit(commit);
+    }
+}

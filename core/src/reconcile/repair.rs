@@ -1,0 +1,181 @@
+//! Repairs that need no runtime: removal, duplicates, re-adoption, drift of sleeping beads, and pauses.
+
+use alloc::{sync::Arc, vec::Vec};
+
+use super::Pass;
+use crate::{
+    bead::{Bead, State},
+    city::Identity,
+    config::NamedSession,
+    health::Health,
+    journal::{Event, Reason},
+    lifecycle::Backing,
+    names::{NamedId, Token},
+    store::{Commit, Guard, Index},
+    time::TimerKind,
+};
+
+impl Pass<'_> {
+    pub(super) fn repair_metadata(&mut self) {
+        for position in 0..self.fleet.sessions.len() {
+            self.withdraw(position);
+        }
+        self.conflicts = self.fleet.conflicts();
+        let before = self.plan.commits.len();
+        for (identity, rivals) in self.fleet.candidates() {
+            if let Some(named) = self.config.named_session(identity.as_str()) {
+                self.restore_canonical(named, &rivals);
+            }
+        }
+        if self.plan.commits.len() > before {
+            self.conflicts = self.fleet.conflicts();
+        }
+        for position in 0..self.fleet.sessions.len() {
+            self.align_resting(position);
+        }
+        self.drop_unconfigured_demand();
+    }
+
+    /// A bead that is ineligible, or whose name has left the config, gives up its alias at once.
+    fn withdraw(&mut self, position: usize) {
+        let (bead, now) = (self.bead(position), self.now());
+        if !bead.eligible {
+            self.change(position, Reason::Repaired, |bead| bead.demote(now));
+        } else if bead.alias.is_some()
+            && bead.identity().is_some_and(|id| self.config.named_session(id.as_str()).is_none())
+        {
+            self.change(position, Reason::Repaired, |bead| {
+                bead.alias = None;
+                bead.wake_pending = false;
+            });
+        }
+    }
+
+    /// One commit keeps the top-ranked bead, mirrors the config on it, and demotes the rest.
+    fn restore_canonical(&mut self, named: &NamedSession, rivals: &[usize]) {
+        let Some((&winner, losers)) = rivals.split_first() else { return };
+        let bead = self.bead(winner);
+        let mirrored = bead.alias.as_ref().is_some_and(|alias| alias.as_str() == named.id.as_str());
+        if losers.is_empty() && ((mirrored && bead.template == named.template) || bead.closing) {
+            return;
+        }
+        let mut commit = self.begin();
+        let mut candidates: Vec<_> = rivals.iter().map(|position| self.bead(*position)).collect();
+        candidates.sort_by(|left, right| left.id.cmp(&right.id));
+        commit.guards.push(Guard::members(Index::Candidates(named.id.clone()), &candidates));
+        let claimants = self.claimants(&named.id.token());
+        for &loser in losers {
+            let mut demoted = Bead::clone(&self.bead(loser));
+            demoted.demote(self.now());
+            self.put_bead(&mut commit, loser, demoted, Reason::LostTo(bead.id.clone()));
+        }
+        if !bead.closing {
+            let mut repaired = Bead { template: named.template.clone(), ..Bead::clone(&bead) };
+            if !mirrored {
+                let free =
+                    self.claimants(&named.id.token()).iter().all(|holder| holder.id == bead.id);
+                // A re-added name is adopted only once the stop that its removal began has finished.
+                let adoptable =
+                    free && !self.conflicts.contains_key(&named.id) && bead.stopping().is_none();
+                repaired.alias = adoptable.then(|| named.id.alias());
+                self.guard_adoption(&mut commit, &named.id, &mut repaired, claimants);
+            }
+            self.put_bead(&mut commit, winner, repaired, Reason::Repaired);
+        }
+        self.submit(commit);
+    }
+
+    /// Taking the alias back also takes the runtime name back, which must be free as well.
+    fn guard_adoption(
+        &self,
+        commit: &mut Commit,
+        identity: &NamedId,
+        bead: &mut Bead,
+        alias_holders: Vec<Arc<Bead>>,
+    ) {
+        commit.guards.push(Guard::members(Index::Claimants(identity.token()), &alias_holders));
+        if bead.alias.is_some() && bead.run.is_none() {
+            bead.session_name = identity.session_name();
+            if self.claimants(&bead.session_name.token()).iter().any(|holder| holder.id != bead.id)
+            {
+                bead.alias = None;
+            }
+        }
+    }
+
+    pub(super) fn claimants(&self, name: &Token) -> Vec<Arc<Bead>> {
+        let beads = self.fleet.sessions.iter().map(|session| &session.bead);
+        beads.filter(|bead| bead.claims().any(|claim| claim == *name)).cloned().collect()
+    }
+
+    /// A bead without a run takes the state that its marks call for, and notes drift for its next start.
+    fn align_resting(&mut self, position: usize) {
+        let session = &self.fleet.sessions[position];
+        if session.bead.run.is_some()
+            || (session.work.is_empty() && !session.bead.is_in_working_set())
+        {
+            return;
+        }
+        let (bead, now) = (self.bead(position), self.now());
+        let backing = Backing::of(&bead, self.config, &self.fleet.city);
+        let state = backing.resting_state(&bead, bead.state);
+        if state != bead.state {
+            self.change(position, Reason::Repaired, |bead| {
+                bead.wake_pending &= state != State::Orphaned;
+                bead.rest_in(state, now);
+            });
+        }
+        if let Some(template) = backing.template.filter(|_| bead.is_receptive())
+            && bead.fingerprint.is_some_and(|fingerprint| fingerprint != template.fingerprint)
+        {
+            self.change(position, Reason::Drifted, |bead| bead.adopt_fingerprint(template));
+        }
+    }
+
+    fn drop_unconfigured_demand(&mut self) {
+        let retaining =
+            self.fleet.identities.values().filter(|identity| identity.retained.is_some());
+        let removed: Vec<_> = retaining
+            .filter(|identity| self.config.named_session(identity.id.as_str()).is_none())
+            .cloned()
+            .collect();
+        for identity in removed {
+            let mut commit = self.begin();
+            commit.events.push(Event::new(identity.id.token(), Reason::RetainedDemandDropped));
+            let cleared = commit.replace(
+                Some(&identity),
+                Identity { retained: None, ..Identity::clone(&identity) },
+            );
+            self.fleet.identities.insert(identity.id.clone(), cleared);
+            self.submit(commit);
+        }
+    }
+
+    pub(super) fn end_pauses(&mut self) {
+        for position in 0..self.fleet.sessions.len() {
+            let bead = self.bead(position);
+            if (bead.is_in_working_set() || !self.fleet.sessions[position].work.is_empty())
+                && let Some(reason) = self.pause_over(bead.id.token(), &bead.health)
+            {
+                self.change(position, reason, |bead| bead.health.end_pause());
+            }
+        }
+        for pool in self
+            .fleet
+            .pools
+            .values()
+            .filter(|pool| pool.health.pause.is_some())
+            .cloned()
+            .collect::<Vec<_>>()
+        {
+            if let Some(reason) = self.pause_over(pool.template.token(), &pool.health) {
+                self.change_pool(&pool.template, reason, |pool| pool.health.end_pause());
+            }
+        }
+    }
+
+    fn pause_over(&mut self, subject: Token, health: &Health) -> Option<Reason> {
+        let pause = health.pause?;
+        self.is_due(TimerKind::Pause, subject, pause.until).then_some(Reason::PauseOver(pause.kind))
+    }
+}

@@ -1,0 +1,202 @@
+//! What `core` asks of runtimes, and what it is told about them.
+
+use alloc::{string::String, vec::Vec};
+use core::{fmt, time::Duration};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    bead::Origin,
+    config::{Config, Process, Rig, RuntimeKind, Template},
+    names::{AgentId, Alias, BeadId, NudgeId, SessionName},
+    time::Timestamp,
+};
+
+/// Names one start attempt of one bead, and the runtime that came of it. Adapters add the store's
+/// ID, so that a city recognizes only its own.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Tag {
+    /// The bead.
+    pub bead: BeadId,
+    /// The bead's epoch at that start.
+    pub epoch: u32,
+}
+
+impl fmt::Display for Tag {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}#{}", self.bead, self.epoch)
+    }
+}
+
+/// Everything that the city's runtimes were seen to be, at one time.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Observation {
+    /// A complete listing: a tag that it lacks is proven gone.
+    Listed(Vec<Sighting>),
+    /// No listing could be made, for this reason. Nothing is started, stopped or drained on that.
+    Unknown(String),
+}
+
+/// One runtime in a listing.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Sighting {
+    /// The start that it came from.
+    pub tag: Tag,
+    /// The name that it runs under.
+    pub name: SessionName,
+    /// Whether it lives.
+    pub condition: Condition,
+}
+
+/// What is known of one runtime.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Condition {
+    /// It runs.
+    Alive {
+        /// When it last showed output, if it has.
+        last_activity: Option<Timestamp>,
+        /// Whether a terminal is attached.
+        attached: bool,
+    },
+    /// It has ended. Its remains are listed until it is stopped by tag.
+    Exited(Exit),
+    /// It may or may not run.
+    Unknown,
+}
+
+/// How a runtime ended.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Exit {
+    /// Its exit status, with 128 added to a signal's number; `None` if that was not seen.
+    pub status: Option<i32>,
+    /// The last lines of its output.
+    pub output: String,
+}
+
+/// An order to end one runtime and clear its remains.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Stop {
+    /// The runtime to end. One with another tag is left alone, even under the same name.
+    pub tag: Tag,
+    /// The name that it was seen under.
+    pub name: SessionName,
+    /// The gap between asking it to end and killing it.
+    pub grace: Duration,
+}
+
+/// An order to start one runtime. Its epoch and lease are already committed.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Launch {
+    /// What to tag it with.
+    pub tag: Tag,
+    /// The name to run it under.
+    pub name: SessionName,
+    /// Its bead's alias.
+    pub alias: Option<Alias>,
+    /// Its bead's config.
+    pub template: AgentId,
+    /// Its bead's origin.
+    pub origin: Origin,
+    /// The epoch at which its conversation began: its own, if the conversation is new.
+    pub conversation: u32,
+    /// What to run.
+    pub process: Process,
+    /// The rig to run it in.
+    pub rig: Option<Rig>,
+    /// What runs it.
+    pub runtime: RuntimeKind,
+    /// The limit on each `pre_start` command.
+    pub setup_timeout: Duration,
+}
+
+impl Launch {
+    /// The variables by which a session knows what it is.
+    pub fn identity_env(&self) -> [(&'static str, &str); 6] {
+        let alias = self.alias.as_ref().map(Alias::as_str);
+        [
+            ("GC_SESSION_ID", self.tag.bead.as_str()),
+            ("GC_SESSION_NAME", self.name.as_str()),
+            ("GC_ALIAS", alias.unwrap_or("")),
+            ("GC_TEMPLATE", self.template.as_str()),
+            ("GC_SESSION_ORIGIN", self.origin.as_str()),
+            ("GC_AGENT", alias.unwrap_or(self.name.as_str())),
+        ]
+    }
+}
+
+/// An order to run one of a config's scripts, a `scale_check` or a `work_query`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Script {
+    /// The config.
+    pub template: AgentId,
+    /// The command line, for `sh -c`.
+    pub command: String,
+    /// The rig to run it in.
+    pub rig: Option<Rig>,
+    /// When to give it up.
+    pub limit: Duration,
+}
+
+impl Script {
+    pub(crate) fn new(
+        config: &Config,
+        template: &Template,
+        command: &str,
+        limit: Duration,
+    ) -> Self {
+        Self {
+            template: template.id.clone(),
+            command: command.into(),
+            rig: config.rig_of(template).cloned(),
+            limit,
+        }
+    }
+}
+
+/// An order to type a message into one runtime.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Typing {
+    /// The runtime.
+    pub tag: Tag,
+    /// Its name.
+    pub name: SessionName,
+    /// The message.
+    pub text: String,
+    /// What to report the outcome under. A reminder has none, because it repeats until it is heeded.
+    pub receipt: Option<Receipt>,
+}
+
+/// One attempt to deliver one nudge.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Receipt {
+    /// The nudge.
+    pub nudge: NudgeId,
+    /// How many attempts came before.
+    pub attempt: u8,
+}
+
+/// Something to do outside the store. It may lag or fail, and must delay nothing else.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Effect {
+    /// Answered by [`Report::Started`].
+    Start(Launch),
+    /// Answered by [`Report::Stopped`].
+    Stop(Stop),
+    /// Answered by [`Report::Checked`].
+    Check(Script),
+    /// Answered by [`Report::Typed`], if it has a receipt.
+    Type(Typing),
+}
+
+/// How an [`Effect`] ended. Each error is a cause, in words.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Report {
+    /// The start call for this tag has returned.
+    Started(Tag, Result<(), String>),
+    /// The stop call for this tag has returned.
+    Stopped(Tag, Result<(), String>),
+    /// This config's `scale_check` has printed this.
+    Checked(AgentId, Result<String, String>),
+    /// This delivery has been attempted.
+    Typed(Receipt, Result<(), String>),
+}
