@@ -1,0 +1,288 @@
+//! What both cities and packs declare: agents, named sessions, providers and includes.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use gc_core::{
+    config::{IdleSleep, Mode, WakeMode},
+    time::parse_duration,
+};
+
+use super::{
+    diagnostic::{Diagnostic, Place},
+    table::{Origin, Table},
+    unsupported,
+};
+
+const DURATION_OR_OFF: &str = "a duration in quotes, such as \"10m\", or \"off\"";
+
+/// The declarations of one city or pack, as written.
+#[derive(Clone, Default)]
+pub(super) struct Declarations {
+    pub(super) agents: Vec<AgentDecl>,
+    pub(super) named_sessions: Vec<NamedDecl>,
+    pub(super) providers: BTreeMap<String, ProviderDecl>,
+}
+
+impl Declarations {
+    /// Takes them from the top level of a file in `config_dir`.
+    pub(super) fn read(top: &mut Table<'_>, config_dir: &Path) -> Result<Self, Diagnostic> {
+        let mut declared = Self::default();
+        for mut table in top.tables("agent")? {
+            let name = table.required_text("name")?;
+            check_unqualified(&table, "name", &name)?;
+            declared.agents.push(AgentDecl::read(table, name, config_dir)?);
+        }
+        for table in top.tables("named_session")? {
+            declared.named_sessions.push(NamedDecl::read(table)?);
+        }
+        for (name, table) in top.named_tables("providers")? {
+            declared.providers.insert(name, ProviderDecl::read(table, config_dir)?);
+        }
+        Ok(declared)
+    }
+}
+
+/// Where a pack's entry may be placed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum PackScope {
+    City,
+    Rig,
+}
+
+/// A `max_active_sessions` that is set, and so hides the inherited one.
+#[derive(Clone, Copy)]
+pub(super) enum Cap {
+    Unlimited,
+    AtMost(u32),
+}
+
+impl Cap {
+    pub(super) fn read(table: &mut Table<'_>) -> Result<Option<Self>, Diagnostic> {
+        const KEY: &str = "max_active_sessions";
+        const FORM: &str = "a whole number from 0, or -1 for no limit, without quotes";
+        match table.value::<i64>(KEY, FORM)? {
+            None => Ok(None),
+            Some(-1) => Ok(Some(Self::Unlimited)),
+            Some(number) => {
+                u32::try_from(number).map(|cap| Some(Self::AtMost(cap))).map_err(|_| {
+                    table.refuse(KEY, &format!("cannot be {number}"), &format!("write {FORM}"))
+                })
+            }
+        }
+    }
+
+    pub(super) fn limit(self) -> Option<u32> {
+        match self {
+            Self::Unlimited => None,
+            Self::AtMost(cap) => Some(cap),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(super) enum Namepool {
+    Names(Vec<String>),
+    /// Relative to the city, even in a pack.
+    File(PathBuf),
+}
+
+/// An `[[agent]]` table or an `agent.toml`. What it leaves unset is inherited later.
+#[derive(Clone)]
+pub(super) struct AgentDecl {
+    pub(super) name: String,
+    pub(super) dir: Option<String>,
+    pub(super) scope: Option<PackScope>,
+    pub(super) fallback: bool,
+    pub(super) suspended: bool,
+    pub(super) provider: Option<String>,
+    pub(super) start_command: Option<String>,
+    pub(super) args: Option<Vec<String>>,
+    pub(super) env: BTreeMap<String, String>,
+    pub(super) work_dir: Option<String>,
+    pub(super) pre_start: Vec<String>,
+    pub(super) nudge: Option<String>,
+    pub(super) cap: Option<Cap>,
+    pub(super) min_active_sessions: u32,
+    pub(super) scale_check: Option<String>,
+    pub(super) work_query: Option<String>,
+    pub(super) namepool: Option<Namepool>,
+    pub(super) depends_on: Vec<String>,
+    pub(super) attach: bool,
+    pub(super) wake_mode: Option<WakeMode>,
+    pub(super) sleep_after_idle: Option<IdleSleep>,
+    pub(super) idle_timeout: Option<Duration>,
+    pub(super) drain_timeout: Option<Duration>,
+    /// The directory of the city or pack that declares it.
+    pub(super) config_dir: PathBuf,
+    pub(super) origin: Origin,
+}
+
+impl AgentDecl {
+    pub(super) fn read(
+        mut table: Table<'_>,
+        name: String,
+        config_dir: &Path,
+    ) -> Result<Self, Diagnostic> {
+        table.text("description")?;
+        let wake_modes = [("resume", WakeMode::Resume), ("fresh", WakeMode::Fresh)];
+        Ok(Self {
+            name,
+            dir: read_dir(&mut table)?,
+            scope: read_scope(&mut table)?,
+            fallback: table.flag("fallback")?.unwrap_or(false),
+            suspended: table.flag("suspended")?.unwrap_or(false),
+            provider: table.text("provider")?,
+            start_command: table.text("start_command")?,
+            args: table.texts("args")?,
+            env: read_env(&mut table)?,
+            work_dir: table.text("work_dir")?,
+            pre_start: table.texts("pre_start")?.unwrap_or_default(),
+            nudge: table.text("nudge")?,
+            cap: Cap::read(&mut table)?,
+            min_active_sessions: table.count("min_active_sessions")?.unwrap_or(0),
+            scale_check: table.text("scale_check")?,
+            work_query: table.text("work_query")?,
+            namepool: match table.holds_array("namepool") {
+                true => table.texts("namepool")?.map(Namepool::Names),
+                false => table.text("namepool")?.map(|path| Namepool::File(path.into())),
+            },
+            depends_on: table.texts("depends_on")?.unwrap_or_default(),
+            attach: table.flag("attach")?.unwrap_or(true),
+            wake_mode: table.choice("wake_mode", &wake_modes)?,
+            sleep_after_idle: read_idle_sleep(&mut table, "sleep_after_idle")?,
+            idle_timeout: match read_idle_sleep(&mut table, "idle_timeout")? {
+                Some(IdleSleep::After(period)) => Some(period).filter(|period| !period.is_zero()),
+                Some(IdleSleep::Off | IdleSleep::Default) | None => None,
+            },
+            drain_timeout: table.duration("drain_timeout")?,
+            config_dir: config_dir.into(),
+            origin: table.finish(&unsupported::AGENT),
+        })
+    }
+}
+
+/// A `[[named_session]]` table.
+#[derive(Clone)]
+pub(super) struct NamedDecl {
+    pub(super) name: Option<String>,
+    pub(super) template: String,
+    pub(super) dir: Option<String>,
+    pub(super) scope: Option<PackScope>,
+    pub(super) mode: Mode,
+    pub(super) default_satisfier: bool,
+    pub(super) origin: Origin,
+}
+
+impl NamedDecl {
+    fn read(mut table: Table<'_>) -> Result<Self, Diagnostic> {
+        let (name, template) = (table.text("name")?, table.required_text("template")?);
+        check_unqualified(&table, "name", name.as_deref().unwrap_or_default())?;
+        check_unqualified(&table, "template", &template)?;
+        let modes = [("on_demand", Mode::OnDemand), ("always", Mode::Always)];
+        Ok(Self {
+            name,
+            template,
+            dir: read_dir(&mut table)?,
+            scope: read_scope(&mut table)?,
+            mode: table.choice("mode", &modes)?.unwrap_or(Mode::OnDemand),
+            default_satisfier: table.flag("default_satisfier")?.unwrap_or(false),
+            origin: table.finish(&unsupported::NONE),
+        })
+    }
+}
+
+/// A `[providers.<name>]` table.
+#[derive(Clone)]
+pub(super) struct ProviderDecl {
+    pub(super) command: Option<String>,
+    pub(super) args: Vec<String>,
+    pub(super) env: BTreeMap<String, String>,
+    pub(super) config_dir: PathBuf,
+    pub(super) origin: Origin,
+}
+
+impl ProviderDecl {
+    fn read(mut table: Table<'_>, config_dir: &Path) -> Result<Self, Diagnostic> {
+        Ok(Self {
+            command: table.text("command")?,
+            args: table.texts("args")?.unwrap_or_default(),
+            env: read_env(&mut table)?,
+            config_dir: config_dir.into(),
+            origin: table.finish(&unsupported::PROVIDER),
+        })
+    }
+}
+
+/// An entry of an `includes` list that names a local pack.
+#[derive(Clone)]
+pub(super) struct Include {
+    /// Relative to the file that lists it.
+    pub(super) path: String,
+    pub(super) place: Place,
+}
+
+impl Include {
+    pub(super) fn read_all(table: &mut Table<'_>) -> Result<Vec<Self>, Diagnostic> {
+        let mut local = Vec::new();
+        for (path, place) in table.placed_texts("includes")? {
+            if path.contains("://") || path.starts_with("git@") || path.starts_with("github.com/") {
+                table.remarks.ignore(table.path_of("includes"));
+                table.remarks.warn(place.report(
+                    format!("the remote pack {path:?} is not applied"),
+                    "clone it, and include the local directory",
+                ));
+            } else {
+                local.push(Self { path, place });
+            }
+        }
+        Ok(local)
+    }
+}
+
+pub(super) fn read_idle_sleep(
+    table: &mut Table<'_>,
+    key: &'static str,
+) -> Result<Option<IdleSleep>, Diagnostic> {
+    table.parsed(key, DURATION_OR_OFF, |text| match text {
+        "off" => Ok(IdleSleep::Off),
+        period => parse_duration(period).map(IdleSleep::After),
+    })
+}
+
+/// Names are checked here, while it is still known which of three tables set them.
+pub(super) fn read_env(table: &mut Table<'_>) -> Result<BTreeMap<String, String>, Diagnostic> {
+    let form = "a table of texts, such as { PORT = \"8080\" }";
+    let env: BTreeMap<String, String> = table.value("env", form)?.unwrap_or_default();
+    match env.keys().find(|name| name.is_empty() || name.contains(['=', '\0'])) {
+        None => Ok(env),
+        Some(name) => Err(table.refuse(
+            "env",
+            &format!("sets {name:?}, which cannot name an environment variable"),
+            "use a name that is not empty and holds no `=`",
+        )),
+    }
+}
+
+fn read_scope(table: &mut Table<'_>) -> Result<Option<PackScope>, Diagnostic> {
+    table.choice("scope", &[("city", PackScope::City), ("rig", PackScope::Rig)])
+}
+
+fn read_dir(table: &mut Table<'_>) -> Result<Option<String>, Diagnostic> {
+    let dir = table.text("dir")?;
+    if dir.as_ref().is_some_and(|dir| dir.contains(char::is_control)) {
+        return Err(table.refuse("dir", "holds a control character", "remove it"));
+    }
+    Ok(dir)
+}
+
+fn check_unqualified(table: &Table<'_>, key: &str, name: &str) -> Result<(), Diagnostic> {
+    if name.contains('/') {
+        let fault = format!("is {name:?}, but cannot hold `/`");
+        return Err(table.refuse(key, &fault, "give the bare name here, and the rig in `dir`"));
+    }
+    Ok(())
+}

@@ -1,0 +1,133 @@
+//! The loader's only access to the disk. It records every path that it consults.
+
+use std::{
+    collections::BTreeSet,
+    fs,
+    io::{self, ErrorKind},
+    path::{Component, Path, PathBuf},
+};
+
+use super::{
+    CITY_FILE,
+    diagnostic::{Diagnostic, Place, SourceFile},
+};
+
+/// The files of one city. Paths given to it are absolute, or relative to the city.
+pub(super) struct Files {
+    root: Option<PathBuf>,
+    sources: BTreeSet<PathBuf>,
+}
+
+impl Files {
+    pub(super) fn of_city(dir: &Path) -> Self {
+        // A directory that cannot be resolved is reported when its `city.toml` is read.
+        let root = dir.canonicalize().or_else(|_| std::path::absolute(dir));
+        Self { root: Some(root.unwrap_or_else(|_| dir.into())), sources: BTreeSet::new() }
+    }
+
+    /// No disk at all: every file is missing.
+    pub(super) fn none() -> Self {
+        Self { root: None, sources: BTreeSet::new() }
+    }
+
+    pub(super) fn into_sources(self) -> Vec<PathBuf> {
+        self.sources.into_iter().collect()
+    }
+
+    pub(super) fn city_name(&self) -> Option<String> {
+        Some(self.root.as_ref()?.file_name()?.to_string_lossy().into_owned())
+    }
+
+    pub(super) fn city_file(&mut self) -> Result<SourceFile, Diagnostic> {
+        let path = Path::new(CITY_FILE);
+        self.read(path)?.ok_or_else(|| {
+            Place::whole(&self.absolute(path).unwrap_or_else(|| path.into())).report(
+                "no such file",
+                "run `gc init` to create a city, or name another directory with `--city`",
+            )
+        })
+    }
+
+    /// The text of a file, or `None` if there is none.
+    pub(super) fn read(&mut self, path: &Path) -> Result<Option<SourceFile>, Diagnostic> {
+        let Some(absolute) = self.consult(path) else { return Ok(None) };
+        // Reading a pipe or a device might never end.
+        let text = fs::metadata(&absolute).and_then(|metadata| match metadata.is_file() {
+            true => fs::read_to_string(&absolute),
+            false => Err(io::Error::other("it is not a regular file")),
+        });
+        match text {
+            Ok(text) => Ok(Some(SourceFile::new(path, &text))),
+            Err(error) if is_absent(&error) && !absolute.is_symlink() => Ok(None),
+            Err(error) => Err(unreadable(path, &error)),
+        }
+    }
+
+    /// The sorted names of the directories in `path`, which need not exist.
+    pub(super) fn subdirectories(&mut self, path: &Path) -> Result<Vec<String>, Diagnostic> {
+        let Some(absolute) = self.consult(path) else { return Ok(Vec::new()) };
+        let entries = match fs::read_dir(&absolute).and_then(Iterator::collect) {
+            Ok(entries) => entries,
+            Err(error) if is_absent(&error) && !absolute.is_symlink() => Vec::new(),
+            Err(error) => return Err(unreadable(path, &error)),
+        };
+        let mut names = Vec::new();
+        for entry in entries.iter().map(fs::DirEntry::file_name) {
+            let name = entry.to_string_lossy();
+            if name.starts_with(['.', '_']) {
+                continue;
+            }
+            let metadata = fs::metadata(absolute.join(&entry));
+            if metadata.map_err(|error| unreadable(&path.join(&entry), &error))?.is_dir() {
+                names.push(name.into_owned());
+            }
+        }
+        names.sort();
+        Ok(names)
+    }
+
+    /// One spelling for a path: relative if it lies within the city, and otherwise absolute.
+    pub(super) fn locate(&self, path: &Path) -> PathBuf {
+        let (Some(root), Some(absolute)) = (&self.root, self.absolute(path)) else {
+            return path.into();
+        };
+        absolute.strip_prefix(root).unwrap_or(&absolute).into()
+    }
+
+    /// What two paths have in common when links make them the same directory.
+    pub(super) fn identity(&self, dir: &Path) -> PathBuf {
+        self.absolute(dir).and_then(|dir| dir.canonicalize().ok()).unwrap_or_else(|| dir.into())
+    }
+
+    fn consult(&mut self, path: &Path) -> Option<PathBuf> {
+        let absolute = self.absolute(path)?;
+        self.sources.insert(absolute.clone());
+        Some(absolute)
+    }
+
+    /// Resolves `..` by the path's text, so that a linked pack finds its neighbours in the city.
+    fn absolute(&self, path: &Path) -> Option<PathBuf> {
+        let mut absolute = PathBuf::new();
+        for component in self.root.as_ref()?.join(path).components() {
+            if component == Component::ParentDir {
+                absolute.pop();
+            } else {
+                absolute.push(component);
+            }
+        }
+        Some(absolute)
+    }
+}
+
+fn is_absent(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+}
+
+fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {
+    let hint = match error.kind() {
+        ErrorKind::InvalidData => "save the file as UTF-8",
+        ErrorKind::NotFound => "if it is a link, restore its target or remove it",
+        _ => "check the path and its permissions",
+    };
+    Place::whole(path).report(format!("cannot be read: {error}"), hint)
+}

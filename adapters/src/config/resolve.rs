@@ -1,0 +1,192 @@
+//! Applies inheritance to the composed declarations, and has `gc-core` validate the result.
+
+use std::{
+    collections::{BTreeMap, btree_map::Entry},
+    path::{Component, Path},
+};
+
+use gc_core::{
+    config::{Agent, CitySpec, Config, NamedSession, Rig, Subject},
+    names::{base_name, qualifier, qualify},
+};
+
+use super::{
+    DEFAULT_NAME,
+    city::{City, RigDecl},
+    declaration::{AgentDecl, Cap, Declarations, NamedDecl, Namepool},
+    diagnostic::Diagnostic,
+    files::Files,
+    pack::namepool_entries,
+    process::Launchers,
+};
+
+/// Whether the config is going to start processes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Commands {
+    Required,
+    Optional,
+}
+
+pub(super) fn resolve(
+    city: &City,
+    declared: &Declarations,
+    files: &mut Files,
+    commands: Commands,
+) -> Result<Config, Diagnostic> {
+    let workspace = &city.workspace;
+    let launchers = Launchers { workspace, providers: &declared.providers };
+    let agents = distinct_agents(city, &declared.agents)?;
+    let providers = declared.providers.keys().chain(&workspace.provider);
+    let spec = CitySpec {
+        name: workspace.name.as_deref().unwrap_or(DEFAULT_NAME).into(),
+        suspended: workspace.suspended,
+        max_active_sessions: workspace.cap.and_then(Cap::limit),
+        settings: city.settings.clone(),
+        rigs: city.rigs.iter().map(rig).collect(),
+        agents: agents
+            .iter()
+            .map(|decl| agent(city, &launchers, decl, files))
+            .collect::<Result<_, _>>()?,
+        named_sessions: declared
+            .named_sessions
+            .iter()
+            .map(|decl| named_session(city, decl))
+            .collect(),
+        providers: providers
+            .map(|name| Ok((name.clone(), launchers.of_provider(name)?)))
+            .collect::<Result<_, _>>()?,
+    };
+    let commandless =
+        spec.agents.iter().zip(&agents).find(|(agent, _)| agent.process.command.is_empty());
+    let commandless = commandless.map(|(agent, decl)| {
+        decl.origin.of("name").report(
+            format!("agent `{}` has no command to run", agent.id),
+            "set `start_command` or `provider`, on the agent or under [workspace]",
+        )
+    });
+
+    let config = Config::validate(spec).map_err(|error| {
+        let origin = match &error.subject {
+            Subject::Settings => Some(&city.settings_origin),
+            Subject::Rig(position) => city.rigs.get(*position).map(|rig| &rig.origin),
+            Subject::Agent(position) => agents.get(*position).map(|agent| &agent.origin),
+            Subject::NamedSession(position) => {
+                declared.named_sessions.get(*position).map(|named| &named.origin)
+            }
+            Subject::Provider(name) => {
+                return launchers.place_of(name).report(&error.message, &error.hint);
+            }
+        };
+        // Implicit agents come after the declared ones, and have no table of their own.
+        origin.unwrap_or(&workspace.origin).of(error.key).report(&error.message, &error.hint)
+    })?;
+    commandless.filter(|_| commands == Commands::Required).map_or(Ok(config), Err)
+}
+
+/// One agent for each identity: a fallback yields to any other, or to an earlier fallback.
+fn distinct_agents<'a>(
+    city: &City,
+    all: &'a [AgentDecl],
+) -> Result<Vec<&'a AgentDecl>, Diagnostic> {
+    let (fallbacks, firm): (Vec<_>, Vec<_>) = all.iter().partition(|agent| agent.fallback);
+    let mut taken = BTreeMap::new();
+    let mut kept = Vec::new();
+    for agent in firm.into_iter().chain(fallbacks) {
+        match taken.entry(identity(city, agent.dir.as_deref(), &agent.name)) {
+            Entry::Vacant(free) => kept.push(*free.insert(agent)),
+            Entry::Occupied(_) if agent.fallback => {}
+            Entry::Occupied(first) => {
+                let (id, first) = (first.key(), first.get().origin.of("name"));
+                return Err(agent.origin.of("name").report(
+                    format!("agent `{id}` is declared twice, first at {first}"),
+                    "rename or remove one of the two, or mark one `fallback = true`",
+                ));
+            }
+        }
+    }
+    Ok(kept)
+}
+
+/// The rig that `dir` names, by its name or else by its path.
+fn rig_at<'a>(city: &'a City, dir: &str) -> Option<&'a RigDecl> {
+    let parts = |path| Path::new(path).components().filter(|part| *part != Component::CurDir);
+    let by_name = city.rigs.iter().find(|rig| rig.name == dir.trim_end_matches('/'));
+    by_name.or_else(|| city.rigs.iter().find(|rig| parts(rig.path.as_str()).eq(parts(dir))))
+}
+
+fn identity(city: &City, dir: Option<&str>, name: &str) -> String {
+    let prefix =
+        dir.map(|dir| rig_at(city, dir).map_or(dir.trim_end_matches('/'), |rig| &rig.name));
+    qualify(prefix, name)
+}
+
+fn rig(decl: &RigDecl) -> Rig {
+    Rig {
+        name: decl.name.as_str().into(),
+        path: decl.path.clone(),
+        suspended: decl.suspended,
+        max_active_sessions: decl.cap.and_then(Cap::limit),
+    }
+}
+
+fn agent(
+    city: &City,
+    launchers: &Launchers<'_>,
+    decl: &AgentDecl,
+    files: &mut Files,
+) -> Result<Agent, Diagnostic> {
+    let dir = decl.dir.as_deref();
+    let rig = dir.and_then(|dir| rig_at(city, dir));
+    let mut process = launchers.of_agent(decl)?;
+    if rig.is_none() {
+        process.work_dir = process.work_dir.or_else(|| decl.dir.clone());
+    }
+    let default = Agent::new(identity(city, dir, &decl.name).into(), process);
+    let wake_mode = decl.wake_mode.unwrap_or(default.wake_mode);
+    let sleep = decl
+        .sleep_after_idle
+        .or_else(|| rig?.session_sleep.for_class(decl.attach, wake_mode))
+        .or_else(|| city.session_sleep.for_class(decl.attach, wake_mode));
+    let cap = decl.cap.or_else(|| rig?.cap).or(city.workspace.cap);
+    let needs = decl.depends_on.iter().map(|id| identity(city, qualifier(id), base_name(id)));
+    Ok(Agent {
+        suspended: decl.suspended,
+        max_active_sessions: cap.and_then(Cap::limit),
+        min_active_sessions: decl.min_active_sessions,
+        scale_check: decl.scale_check.clone(),
+        work_query: decl.work_query.clone(),
+        nudge: decl.nudge.clone(),
+        namepool: namepool(decl, files)?,
+        depends_on: needs.map(Into::into).collect(),
+        wake_mode,
+        sleep_after_idle: sleep.unwrap_or(default.sleep_after_idle),
+        idle_timeout: decl.idle_timeout,
+        drain_timeout: decl.drain_timeout.unwrap_or(default.drain_timeout),
+        ..default
+    })
+}
+
+fn namepool(decl: &AgentDecl, files: &mut Files) -> Result<Vec<String>, Diagnostic> {
+    match &decl.namepool {
+        None => Ok(Vec::new()),
+        Some(Namepool::Names(names)) => Ok(names.clone()),
+        Some(Namepool::File(path)) => {
+            files.read(path)?.as_ref().map(namepool_entries).ok_or_else(|| {
+                decl.origin.of("namepool").report(
+                    format!("the namepool file {} is missing", path.display()),
+                    "give its path from the city's directory, or list the names: [\"ada\", \"bo\"]",
+                )
+            })
+        }
+    }
+}
+
+fn named_session(city: &City, decl: &NamedDecl) -> NamedSession {
+    let dir = decl.dir.as_deref();
+    NamedSession {
+        id: identity(city, dir, decl.name.as_ref().unwrap_or(&decl.template)).into(),
+        template: identity(city, dir, &decl.template).into(),
+        mode: decl.mode,
+        default_satisfier: decl.default_satisfier,
+    }
+}

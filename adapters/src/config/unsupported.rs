@@ -1,0 +1,81 @@
+//! Gas City's keys for features that `gc` lacks, by table.
+
+/// The keys of one table that are accepted and not acted on, separated by spaces.
+pub(super) struct Unsupported {
+    inert: &'static str,
+    unapplied: &'static str,
+}
+
+impl Unsupported {
+    /// The keys that are only listed.
+    pub(super) fn inert(&self) -> impl Iterator<Item = &'static str> + use<> {
+        self.inert.split_whitespace()
+    }
+
+    /// The keys that also warn, because they would change which agents exist or how they run.
+    pub(super) fn unapplied(&self) -> impl Iterator<Item = &'static str> + use<> {
+        self.unapplied.split_whitespace()
+    }
+}
+
+pub(super) const NONE: Unsupported = Unsupported { inert: "", unapplied: "" };
+
+pub(super) const CITY: Unsupported = Unsupported {
+    inert: "api beads chat_sessions convergence dolt events formulas mail orders service",
+    unapplied: "agent_defaults agents imports include packs patches store",
+};
+
+pub(super) const WORKSPACE: Unsupported = Unsupported {
+    inert: "default_rig_includes global_fragments install_agent_hooks prefix session_template \
+            timezone",
+    unapplied: "suspended_on_start",
+};
+
+pub(super) const DAEMON: Unsupported = Unsupported {
+    inert: "drift_drain_timeout formula_v2 graph_workflows max_wakes_per_tick nudge_dispatcher \
+            observe_paths probe_concurrency session_circuit_breaker \
+            session_circuit_breaker_max_restarts session_circuit_breaker_reset_after \
+            session_circuit_breaker_window start_ready_timeout tick_debounce wisp_gc_interval \
+            wisp_ttl",
+    unapplied: "",
+};
+
+pub(super) const SESSION: Unsupported = Unsupported {
+    inert: "acp debounce_ms display_ms k8s nudge_lock_timeout nudge_ready_timeout \
+            nudge_retry_interval remote_match socket",
+    unapplied: "",
+};
+
+pub(super) const RIG: Unsupported = Unsupported {
+    inert: "default_branch default_sling_target default_sling_targets dolt_host dolt_port \
+            formula_vars formulas_dir prefix",
+    unapplied: "imports overrides patches suspended_on_start",
+};
+
+pub(super) const AGENT: Unsupported = Unsupported {
+    inert: "append_fragments assigned_work_defer_limit default_sling_formula \
+            emits_permission_warning hooks_installed inject_assigned_skills inject_fragments \
+            install_agent_hooks isolation lifecycle max_session_age max_session_age_jitter mcp \
+            mcp_append mouse_mode on_boot on_death option_defaults overlay_dir process_names \
+            prompt_flag prompt_mode prompt_template ready_delay_ms ready_prompt_prefix \
+            resume_command session session_live session_setup session_setup_script skills \
+            skills_append sling_query tmux_alias upstream",
+    unapplied: "pool",
+};
+
+pub(super) const PROVIDER: Unsupported = Unsupported {
+    inert: "display_name emits_permission_warning instructions_file option_defaults \
+            options_schema path_check permission_modes print_args process_names prompt_flag \
+            prompt_mode ready_delay_ms ready_prompt_prefix resume_command resume_flag \
+            resume_style session_id_flag supports_acp supports_hooks title_model",
+    unapplied: "args_append base",
+};
+
+/// The top level of a `pack.toml`.
+pub(super) const PACK_FILE: Unsupported = Unsupported {
+    inert: "commands doctor formulas global service",
+    unapplied: "agent_defaults agents imports patches",
+};
+
+/// Its `[pack]` table.
+pub(super) const PACK: Unsupported = Unsupported { inert: "requires requires_gc", unapplied: "" };

@@ -1,0 +1,102 @@
+//! The programs that hold sessions: plain processes, or tmux.
+//!
+//! Both keep the same records and run each command under the same keeper, so they differ only in
+//! where its input and output go. `docs/runtimes.md` describes the scheme.
+
+pub(crate) mod child;
+mod exits;
+mod keeper;
+mod process;
+mod registry;
+mod sessions;
+mod subprocess;
+mod tmux;
+mod tree;
+
+use std::{
+    collections::BTreeMap,
+    ffi::OsString,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::Arc,
+};
+
+use gc_core::{
+    config::RuntimeKind,
+    names::SessionName,
+    runtime::{Sighting, Stop, Tag},
+};
+
+use self::{registry::Registry, sessions::Sessions, subprocess::Subprocess, tmux::Tmux};
+
+/// A process to start.
+#[derive(Clone, Debug)]
+pub struct Spawn {
+    /// The start that it belongs to.
+    pub tag: Tag,
+    /// The name to run it under.
+    pub name: SessionName,
+    /// The command line, for `sh -c`.
+    pub command: String,
+    /// An existing, absolute directory.
+    pub work_dir: PathBuf,
+    /// The whole environment. Nothing else is inherited, beyond what a terminal sets.
+    pub env: BTreeMap<OsString, OsString>,
+}
+
+/// Why a runtime could not do as asked.
+#[derive(Debug, thiserror::Error)]
+pub enum RuntimeError {
+    /// A live runtime already has the name.
+    #[error("a runtime named `{0}` is already running")]
+    NameTaken(SessionName),
+    /// No live runtime has the tag.
+    #[error("session {0} is not running")]
+    NotRunning(Tag),
+    /// Anything else, with its cause and the next step.
+    #[error("{0}")]
+    Failed(String),
+}
+
+/// Called, from any thread, when a runtime may have ended.
+pub type OnExit = Arc<dyn Fn() + Send + Sync>;
+
+/// Runs one city's sessions. Runtimes outlive the process that started them, and any number of
+/// processes and threads may use one city's at once. Every call ends in bounded time.
+pub trait Runtime: Send + Sync {
+    /// Starts a tagged runtime, unless a live one has the name. Remains under the name are cleared.
+    fn start(&self, spawn: &Spawn) -> Result<(), RuntimeError>;
+
+    /// Lists this city's runtimes and remains. An error means unknown, never none.
+    fn observe(&self) -> Result<Vec<Sighting>, RuntimeError>;
+
+    /// Ends the whole process tree of the tagged runtime and clears its remains. It succeeds if
+    /// there is none.
+    fn stop(&self, stop: &Stop) -> Result<(), RuntimeError>;
+
+    /// Enters `text` as one message.
+    fn nudge(&self, tag: &Tag, name: &SessionName, text: &str) -> Result<(), RuntimeError>;
+
+    /// The last `lines` lines of output.
+    fn peek(&self, tag: &Tag, name: &SessionName, lines: usize) -> Result<String, RuntimeError>;
+
+    /// The command that connects this process's terminal to the runtime.
+    fn attach(&self, tag: &Tag, name: &SessionName) -> Result<Command, RuntimeError>;
+
+    /// From now on, calls `on_exit` when a runtime that was started or observed here ends.
+    fn watch(&self, on_exit: OnExit);
+}
+
+/// The runtime of one kind for the city whose state is in `state_dir` and whose store has `store_id`.
+pub fn open(kind: RuntimeKind, state_dir: &Path, store_id: &str) -> Arc<dyn Runtime> {
+    let registry = |folder| Registry::new(state_dir, store_id, folder);
+    match kind {
+        RuntimeKind::Tmux => Arc::new(Sessions::new(registry("tmux"), Tmux::new(registry("tmux")))),
+        RuntimeKind::Subprocess => Arc::new(Sessions::new(registry("subprocess"), Subprocess)),
+    }
+}
+
+/// Text that differs after each boot of this machine, or `None` if the system does not say.
+pub fn boot_id() -> Option<String> {
+    process::boot_id().map(str::to_owned)
+}

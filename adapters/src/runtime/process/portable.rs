@@ -1,0 +1,60 @@
+//! The process table on systems without `/proc`. They have no marks and no exit descriptors.
+
+use std::{
+    io,
+    os::fd::OwnedFd,
+    process::Command,
+    time::{Duration, SystemTime},
+};
+
+use rustix::process::Pid;
+use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
+
+use super::{Mark, Process, Row};
+
+pub(super) fn boot_id() -> Option<String> {
+    // The boot time would not do: it moves when the clock is set.
+    let sysctl = Command::new("/usr/sbin/sysctl").args(["-n", "kern.bootsessionuuid"]).output();
+    String::from_utf8(sysctl.ok()?.stdout).ok()
+}
+
+pub(super) fn row(pid: i32) -> io::Result<Option<Row>> {
+    Ok(rows(ProcessesToUpdate::Some(&[sysinfo::Pid::from_u32(pid.cast_unsigned())])).pop())
+}
+
+pub(in crate::runtime) fn list(_mark: Mark) -> io::Result<Vec<Row>> {
+    let rows = rows(ProcessesToUpdate::All);
+    if rows.is_empty() {
+        Err(io::Error::other("the process table is unreadable"))
+    } else {
+        Ok(rows)
+    }
+}
+
+fn rows(which: ProcessesToUpdate) -> Vec<Row> {
+    let mut system = System::new();
+    system.refresh_processes_specifics(which, true, ProcessRefreshKind::nothing().without_tasks());
+    let number = |pid: sysinfo::Pid| pid.as_u32().cast_signed();
+    let row = |process: &sysinfo::Process| Row {
+        process: Process { pid: number(process.pid()), started: process.start_time() },
+        parent: process.parent().map_or(0, number),
+        session: process.session_id().map_or(0, number),
+        zombie: process.status() == ProcessStatus::Zombie,
+        marked: false,
+    };
+    system.processes().values().map(row).collect()
+}
+
+pub(in crate::runtime) fn set_mark(_process: Process, _mark: Mark) {}
+
+pub(in crate::runtime) fn clear_own_mark() {}
+
+/// Whether `process` started before `time`, to the second.
+pub(in crate::runtime) fn started_before(process: Process, time: SystemTime) -> bool {
+    time.duration_since(SystemTime::UNIX_EPOCH)
+        .is_ok_and(|time| Duration::from_secs(process.started) <= time)
+}
+
+pub(in crate::runtime) fn exit_descriptor(_pid: Pid) -> Option<OwnedFd> {
+    None
+}

@@ -1,0 +1,86 @@
+//! Finds and ends every process that came of one start.
+
+use std::{
+    collections::HashSet,
+    io,
+    time::{Duration, Instant},
+};
+
+use rustix::process::{Signal, getpid};
+
+use super::{
+    keeper::{self, Gate},
+    process::{self, Process, Row, wait_until},
+    registry::Run,
+};
+
+/// How long killed processes get to disappear.
+const KILL_LIMIT: Duration = Duration::from_secs(5);
+
+/// Asks the run's processes to end, kills those left after `grace`, and returns once all are gone.
+pub(super) fn end(run: &Run, grace: Duration) -> io::Result<()> {
+    // The keeper goes last. In a terminal, its end would hang up on those still shutting down.
+    let _gate = Gate::hold(&run.dir);
+    let began = Instant::now();
+    let mut known = HashSet::new();
+    loop {
+        let mut members = members(run, &mut known)?;
+        let Some(survivor) = members.first() else { return Ok(()) };
+        if began.elapsed() > grace.saturating_add(KILL_LIMIT) {
+            let pid = survivor.pid;
+            return Err(io::Error::other(format!(
+                "process {pid} survives SIGKILL; end it by hand"
+            )));
+        }
+        if members != [run.record.keeper] {
+            members.retain(|member| *member != run.record.keeper);
+        }
+        let left = grace.saturating_sub(began.elapsed());
+        let (signals, patience) = if left.is_zero() || members == [run.record.keeper] {
+            (&[Signal::KILL][..], KILL_LIMIT)
+        } else {
+            // A stopped process handles nothing until it is continued.
+            (&[Signal::TERM, Signal::CONT][..], left)
+        };
+        for member in &members {
+            signals.iter().for_each(|signal| member.signal(*signal));
+        }
+        wait_until(patience, || members.iter().all(|member| member.is_gone()));
+    }
+}
+
+/// The run's live processes, oldest first. `known` remembers them from one look to the next, since
+/// a parent's end cuts the link to its children.
+fn members(run: &Run, known: &mut HashSet<Process>) -> io::Result<Vec<Process>> {
+    let keeper = run.record.keeper;
+    let mut rest = process::list(run.record.mark)?;
+    // A session's number is reused like a pid, so it counts only beside a member that is surely ours.
+    let ended = keeper::ended_at(&run.dir);
+    let proves_session = |row: &Row| {
+        let older = |ended| process::started_before(row.process, ended);
+        let contemporary = row.process.started >= keeper.started && ended.is_some_and(older);
+        row.session == keeper.pid && contemporary
+    };
+    let mut found: Vec<Row> = rest
+        .extract_if(.., |row| {
+            let sure = row.marked || row.process == keeper || known.contains(&row.process);
+            sure || proves_session(row)
+        })
+        .collect();
+    loop {
+        let parents: HashSet<_> = found.iter().map(|row| row.process.pid).collect();
+        let in_session = found.iter().any(|row| row.session == keeper.pid);
+        let before = found.len();
+        found.extend(rest.extract_if(.., |row| {
+            parents.contains(&row.parent) || (in_session && row.session == keeper.pid)
+        }));
+        if found.len() == before {
+            break;
+        }
+    }
+    // An agent may stop its own session, and the stop has to finish.
+    found.retain(|row| !row.zombie && row.process.pid != getpid().as_raw_pid());
+    found.sort_by_key(|row| (row.process.started, row.process.pid));
+    known.extend(found.iter().map(|row| row.process));
+    Ok(found.iter().map(|row| row.process).collect())
+}

@@ -1,0 +1,52 @@
+//! One contract, run against both runtimes on real processes.
+
+#[path = "runtime_contract/city.rs"]
+mod city;
+#[path = "runtime_contract/lifecycle.rs"]
+mod lifecycle;
+#[path = "runtime_contract/ownership.rs"]
+mod ownership;
+#[path = "runtime_contract/terminal.rs"]
+mod terminal;
+
+macro_rules! contract {
+    ($($module:ident::$case:ident,)*) => {
+        mod subprocess {
+            $(#[test]
+            fn $case() {
+                let test = concat!("subprocess::", stringify!($case));
+                crate::city::run(gc_core::config::RuntimeKind::Subprocess, test, crate::$module::$case);
+            })*
+        }
+        mod tmux {
+            $(#[test]
+            #[ignore = "needs tmux"]
+            fn $case() {
+                let test = concat!("tmux::", stringify!($case));
+                crate::city::run(gc_core::config::RuntimeKind::Tmux, test, crate::$module::$case);
+            })*
+        }
+    };
+}
+
+contract! {
+    lifecycle::f11_an_exit_leaves_its_status_and_last_output,
+    lifecycle::a_killed_agent_is_reported_and_reaped,
+    lifecycle::stop_ends_the_whole_tree,
+    lifecycle::stop_lets_an_agent_shut_down,
+    lifecycle::leftovers_end_with_the_remains,
+    lifecycle::f16_another_process_adopts_a_session,
+    lifecycle::a_killed_starter_leaves_nothing_unlisted,
+    lifecycle::exits_are_reported_beyond_the_descriptor_limit,
+    lifecycle::bad_starts_are_refused_and_leave_nothing,
+    ownership::one_of_many_threads_gets_a_name,
+    ownership::one_of_many_processes_gets_a_name,
+    ownership::a_stale_tag_never_reaches_a_successor,
+    ownership::f21_similar_names_and_cities_stay_apart,
+    ownership::f21_a_copied_city_owns_nothing,
+    ownership::f21_a_reused_pid_is_left_alone,
+    ownership::a_damaged_record_is_an_error,
+    terminal::f22_the_environment_is_exactly_the_spawns,
+    terminal::nudges_arrive_whole,
+    terminal::output_is_activity_and_can_be_peeked,
+}

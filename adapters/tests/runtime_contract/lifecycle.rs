@@ -1,0 +1,157 @@
+//! Starting, ending and adopting.
+
+use std::{
+    fs,
+    sync::{Arc, mpsc},
+    time::Duration,
+};
+
+use gc_core::config::RuntimeKind;
+use rustix::process::Signal;
+
+use crate::city::{City, FOREVER, eventually, ps, runs, signal};
+
+/// Waits for the next report of an exit.
+fn watch(city: &City) -> impl Fn() + use<> {
+    let (sender, receiver) = mpsc::channel();
+    city.runtime.watch(Arc::new(move || sender.send(()).unwrap_or_default()));
+    move || receiver.recv_timeout(Duration::from_secs(30)).unwrap()
+}
+
+pub(crate) fn f11_an_exit_leaves_its_status_and_last_output(city: &City) {
+    assert_eq!(city.runtime.observe().unwrap(), []);
+    let spawn = city.start("a", 1, "seq 99; echo oops >&2; exit 7 # a comment");
+    assert_eq!(city.exit(&spawn).status, Some(7));
+    let expected: String = (81..100).map(|line| format!("{line}\n")).collect();
+    assert_eq!(city.exit(&spawn).output, expected + "oops");
+    city.stop(&spawn, FOREVER);
+    assert_eq!(city.runtime.observe().unwrap(), []);
+    city.stop(&spawn, FOREVER);
+}
+
+pub(crate) fn a_killed_agent_is_reported_and_reaped(city: &City) {
+    let (spawn, pid) = city.sleeper("a", 1);
+    let keeper = ps("ppid", pid).parse().unwrap();
+    let exited = watch(city);
+    signal(pid, Signal::KILL);
+    exited();
+    assert!(!city.is_alive(&spawn));
+    assert_eq!(city.exit(&spawn), gc_core::runtime::Exit { status: Some(137), output: "".into() });
+    assert_ne!(ps("ppid", keeper), std::process::id().to_string());
+}
+
+const NEW_SESSION: &str =
+    if cfg!(target_os = "linux") { "setsid" } else { "perl -MPOSIX -e 'setsid; exec @ARGV'" };
+
+/// A command that is deaf to TERM and HUP, and writes its pid to `file`.
+fn stubborn(file: &str) -> String {
+    format!("sh -c 'trap \"\" TERM HUP; echo $$ >{file}; exec sleep 600'")
+}
+
+pub(crate) fn stop_ends_the_whole_tree(city: &City) {
+    // Only Linux can follow a process that has left both its parent and its session.
+    let daemon = if cfg!(target_os = "linux") { "env -i setsid" } else { "" };
+    let [a, b, c, d] = ["a", "b", "c", "d"].map(stubborn);
+    let spawn = city.start("a", 1, &format!("{a} & {NEW_SESSION} {b} & ({daemon} {c} &); {d}"));
+    let pids = ["a", "b", "c", "d"].map(|file| city.pid(file));
+    city.stop(&spawn, Duration::from_millis(50));
+    assert_eq!(pids.map(runs), [false; 4]);
+    assert_eq!(city.condition(&spawn), None);
+}
+
+pub(crate) fn stop_lets_an_agent_shut_down(city: &City) {
+    let agent = "trap 'sleep 0.2; echo saved >saved; exit' TERM; sleep 600 & echo $$ >pid; wait";
+    fs::write(city.dir.join("agent"), agent).unwrap();
+    let spawn = city.start("a", 1, "sh agent; true");
+    let pid = city.pid("pid");
+    city.stop(&spawn, FOREVER);
+    assert!(!runs(pid));
+    assert_eq!(fs::read_to_string(city.dir.join("saved")).unwrap(), "saved\n");
+}
+
+pub(crate) fn leftovers_end_with_the_remains(city: &City) {
+    let leave = |name| {
+        let escape = if cfg!(target_os = "linux") { "setsid" } else { "" };
+        let command =
+            format!("{escape} {} & until [ -s {name} ]; do sleep 0.01; done", stubborn(name));
+        let spawn = city.start(name, 1, &command);
+        assert_eq!(city.exit(&spawn).status, Some(0));
+        (spawn, city.pid(name))
+    };
+    let ((stopped, first), (replaced, second)) = (leave("a"), leave("b"));
+    city.stop(&stopped, Duration::ZERO);
+    assert_eq!([runs(first), runs(second)], [false, true]);
+    let (successor, _) = city.sleeper("b", 2);
+    assert!(!runs(second) && city.is_alive(&successor));
+    assert_eq!(city.condition(&replaced), None);
+}
+
+pub(crate) fn f16_another_process_adopts_a_session(city: &City) {
+    let command =
+        "(: >&7) 2>/dev/null || echo closed >descriptor; read line; echo got $line; kill -USR1 $$";
+    let spawn = city.spawn("a", 1, command);
+    if city.is_helper() {
+        return city.runtime.start(&spawn).unwrap();
+    }
+    let mut helper = city.helper("trap '' USR1; exec 7>/dev/null");
+    assert!(
+        helper.env("TMPDIR", &city.dir).env("TMUX_TMPDIR", &city.dir).status().unwrap().success()
+    );
+    assert_eq!(city.line("descriptor"), "closed");
+    let exited = watch(city);
+    assert!(city.is_alive(&spawn));
+    city.runtime.nudge(&spawn.tag, &spawn.name, "hello").unwrap();
+    exited();
+    let exit = city.exit(&spawn);
+    assert_eq!(exit.status, Some(128 + Signal::USR1.as_raw()));
+    assert!(exit.output.ends_with("got hello"), "{exit:?}");
+    city.stop(&spawn, FOREVER);
+    assert_eq!(city.condition(&spawn), None);
+}
+
+pub(crate) fn a_killed_starter_leaves_nothing_unlisted(city: &City) {
+    let agent = "echo $$ >>pids; exec sleep 600";
+    if city.is_helper() {
+        return (0..50).for_each(|number| drop(city.start(&format!("w-{number}"), 1, agent)));
+    }
+    let pids = || fs::read_to_string(city.dir.join("pids")).unwrap_or_default();
+    for _ in 0..15 {
+        let before = pids();
+        let mut starter = city.helper("").spawn().unwrap();
+        eventually("a start", || (pids() != before).then_some(()));
+        starter.kill().unwrap();
+        starter.wait().unwrap();
+        city.stop_all();
+        assert_eq!(city.runtime.observe().unwrap(), []);
+    }
+    assert_eq!(pids().lines().find(|pid| runs(pid.parse().unwrap())), None);
+}
+
+pub(crate) fn exits_are_reported_beyond_the_descriptor_limit(city: &City) {
+    if !city.is_helper() {
+        let agents = (0..40).map(|number| city.sleeper(&format!("w-{number}"), 1));
+        assert_eq!(agents.count(), 40);
+        return assert!(city.helper("ulimit -n 32").status().unwrap().success());
+    }
+    let exited = watch(city);
+    assert_eq!(city.runtime.observe().unwrap().len(), 40);
+    signal(city.pid("w-39.1"), Signal::KILL);
+    exited();
+    assert_eq!(city.exit(&city.spawn("w-39", 1, "")).status, Some(137));
+}
+
+pub(crate) fn bad_starts_are_refused_and_leave_nothing(city: &City) {
+    let refusal = |spawn| city.runtime.start(&spawn).unwrap_err().to_string();
+    if city.is_helper() {
+        return assert!(refusal(city.spawn("a", 1, "true")).contains("`subprocess`"));
+    }
+    assert!(refusal(city.spawn("../a", 1, "true")).contains("letters, digits"));
+    assert!(refusal(city.spawn("a", 1, "tr\0ue")).contains("NUL"));
+    let mut homeless = city.spawn("a", 1, "true");
+    homeless.work_dir.push("absent");
+    assert!(refusal(homeless).contains("absent is not a directory"));
+    if city.kind == RuntimeKind::Tmux {
+        assert!(city.helper("").env("PATH", &city.dir).status().unwrap().success());
+    }
+    assert_eq!(city.files(), Vec::<std::path::PathBuf>::new());
+}
