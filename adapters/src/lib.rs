@@ -1,5 +1,19 @@
-//! Performs what `gc-core` asks for.
+//! Performs what `gc-core` asks for: config files, stores, runtimes, scripts and the event loop.
+//! Nothing here decides anything about a session.
 
+#![warn(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
+
+pub mod city;
+pub mod clock;
+pub mod command;
 pub mod config;
+pub mod controller;
+pub mod launch;
+pub mod presence;
+pub mod query;
 pub mod runtime;
+pub mod runtimes;
 pub mod shell;
+pub mod store;
+pub mod transfer;
+mod variables;

@@ -176,9 +176,10 @@ fn moving_a_city_changes_nothing_in_its_config() {
     let config = loaded(&files).config;
     assert_eq!(config, loaded(&files).config);
     let agent = config.template("a").unwrap();
-    assert_eq!(agent.process.command, "{{.CityRoot}}/crew/run {{.Agent}}");
-    assert_eq!(agent.process.work_dir.as_deref(), Some("{{.CityRoot}}/crew"));
-    assert_eq!(agent.process.pre_start, ["ls {{.CityRoot}}/crew"]);
+    assert_eq!(agent.process.command, "{{ .ConfigDir }}/run {{.Agent}}");
+    assert_eq!(agent.process.config_dir, "crew");
+    assert_eq!(agent.process.work_dir.as_deref(), Some("{{.ConfigDir}}"));
+    assert_eq!(agent.process.pre_start, ["ls {{.ConfigDir}}"]);
     assert_eq!(agent.namepool, ["ada"]);
 }
 
@@ -190,7 +191,7 @@ fn a_pack_outside_the_city_has_an_absolute_config_dir() {
     ]);
     let config = load(&dir.path().join("town")).unwrap().config;
     let crew = dir.path().canonicalize().unwrap().join("crew");
-    assert_eq!(config.template("a").unwrap().process.command, crew.to_str().unwrap());
+    assert_eq!(config.template("a").unwrap().process.config_dir, crew.to_str().unwrap());
     assert_eq!(config.name(), "town");
 }
 

@@ -9,7 +9,7 @@ use crate::{
     config::Config,
     error::{Code, Error},
     lifecycle::Backing,
-    limits::{CONFIRMATION, PATIENCE},
+    limits::CONFIRMATION,
     names::{NamedId, Token},
     runtime::{Condition, Observation},
     spelling::word,
@@ -181,11 +181,7 @@ impl Client {
     }
 
     fn has_patience(&mut self, config: &Config, subject: Token, clock: &dyn Clock) -> bool {
-        let settings = config.settings();
-        let longest = settings
-            .startup_timeout
-            .saturating_add(settings.shutdown_timeout)
-            .saturating_add(PATIENCE);
+        let longest = config.settings().longest_wait();
         let at = *self.patience.get_or_insert_with(|| clock.now().after(longest));
         !clock.is_due(&Timer { kind: TimerKind::Patience, subject, at })
     }

@@ -77,6 +77,7 @@ pub struct Controller {
     fence: Option<u64>,
     memory: Memory,
     phase: Phase,
+    fault: Option<Error>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -96,12 +97,17 @@ impl Controller {
     /// A controller that has yet to take the fence. `host` stands for its store and its machine's
     /// boot: a run that is found dead under another host was interrupted, and did not fail.
     pub fn new(role: Role, host: Fingerprint) -> Self {
-        Self { role, fence: None, memory: Memory::new(host), phase: Phase::Standing }
+        Self { role, fence: None, memory: Memory::new(host), phase: Phase::Standing, fault: None }
     }
 
     /// Whether it has taken the fence.
     pub fn is_elected(&self) -> bool {
         self.fence.is_some()
+    }
+
+    /// The failure of the store that it last carried on from, for the driver to tell someone.
+    pub fn take_fault(&mut self) -> Option<Error> {
+        self.fault.take()
     }
 
     /// What it needs next.
@@ -219,7 +225,8 @@ impl Controller {
         plan.commits.drain(..tried);
         for (launches, verdict) in plan.launches.drain(..tried).zip(verdicts) {
             if *verdict == Verdict::Applied {
-                plan.effects.extend(launches.into_iter().map(Effect::Start));
+                plan.effects
+                    .extend(launches.into_iter().map(|launch| Effect::Start(launch.into())));
             }
         }
         if plan.commits.is_empty() {
@@ -237,6 +244,7 @@ impl Controller {
     /// A serving controller outlasts a failing store, and leaves every session as it is meanwhile.
     fn recover(&mut self, error: Error, effects: Vec<Effect>, now: Timestamp) -> Phase {
         if self.role == Role::Serve && self.is_elected() {
+            self.fault = Some(error);
             self.issue(effects, Wait::Until(now.after(RETRY)))
         } else {
             Phase::Done(Err(error))

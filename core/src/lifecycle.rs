@@ -4,7 +4,7 @@ use alloc::{format, string::String, vec::Vec};
 
 use crate::{
     bead::{Bead, State, StopReason},
-    city::City,
+    city::{City, Pool},
     config::{Config, Template},
     error::{Code, Error},
     spelling::word,
@@ -188,6 +188,16 @@ impl Bead {
             self.state = State::Archived;
         } else {
             self.rest_in(State::Archived, now);
+        }
+    }
+
+    /// The run ends of its own accord. If it finished nothing, neither it nor a replacement starts
+    /// for one patrol: it would only do the same again, in a loop.
+    pub(crate) fn bow_out(&mut self, pool: Option<&mut Pool>, config: &Config, now: Timestamp) {
+        let until = now.after(config.settings().patrol_interval);
+        if self.run.as_ref().is_some_and(|run| !run.finished_work) && !self.wake_pending {
+            self.health.rest(until);
+            pool.into_iter().for_each(|pool| pool.health.rest(until));
         }
     }
 

@@ -1,6 +1,6 @@
 //! What `core` asks of runtimes, and what it is told about them.
 
-use alloc::{string::String, vec::Vec};
+use alloc::{boxed::Box, string::String, vec::Vec};
 use core::{fmt, time::Duration};
 
 use serde::{Deserialize, Serialize};
@@ -105,7 +105,7 @@ pub struct Launch {
     pub rig: Option<Rig>,
     /// What runs it.
     pub runtime: RuntimeKind,
-    /// The limit on each `pre_start` command.
+    /// The limit on each `pre_start` or `session_setup` command.
     pub setup_timeout: Duration,
 }
 
@@ -179,7 +179,7 @@ pub struct Receipt {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Effect {
     /// Answered by [`Report::Started`].
-    Start(Launch),
+    Start(Box<Launch>),
     /// Answered by [`Report::Stopped`].
     Stop(Stop),
     /// Answered by [`Report::Checked`].

@@ -25,11 +25,12 @@ impl Launchers<'_> {
         let mut process =
             self.inherited(provider, agent.args.as_deref(), dir, agent.origin.of("args"))?;
         if let Some(command) = &agent.start_command {
-            process.command = with_config_dir(command, dir);
+            process.command.clone_from(command);
         }
         process.env.extend(agent.env.clone());
-        process.work_dir = agent.work_dir.as_ref().map(|path| with_config_dir(path, dir));
-        process.pre_start = agent.pre_start.iter().map(|line| with_config_dir(line, dir)).collect();
+        process.work_dir.clone_from(&agent.work_dir);
+        process.pre_start.clone_from(&agent.pre_start);
+        process.session_setup.clone_from(&agent.session_setup);
         Ok(process)
     }
 
@@ -56,14 +57,19 @@ impl Launchers<'_> {
         let mut env = self.workspace.env.clone();
         env.extend(declared.into_iter().flat_map(|provider| provider.env.clone()));
         let command = match (&self.workspace.start_command, provider) {
-            (Some(command), _) => with_config_dir(command, dir),
-            (None, Some(name)) => provider_command(name, declared, args, dir).map_err(|error| {
+            (Some(command), _) => command.clone(),
+            (None, Some(name)) => provider_command(name, declared, args).map_err(|error| {
                 place
                     .report(format!("an argument cannot be quoted: {error}"), "change the argument")
             })?,
             (None, None) => String::new(),
         };
-        Ok(Process { command, env, ..Process::default() })
+        Ok(Process {
+            command,
+            env,
+            config_dir: dir.to_string_lossy().into_owned(),
+            ..Process::default()
+        })
     }
 }
 
@@ -71,34 +77,15 @@ fn provider_command(
     name: &str,
     declared: Option<&ProviderDecl>,
     args: Option<&[String]>,
-    dir: &Path,
 ) -> Result<String, shlex::QuoteError> {
     let mut line = match declared.and_then(|provider| provider.command.as_ref()) {
-        Some(command) => with_config_dir(command.trim_end(), dir),
+        Some(command) => command.trim_end().into(),
         None if name == "cursor" => "cursor-agent".into(),
         None => shlex::try_quote(name)?.into_owned(),
     };
     for arg in args.or(declared.map(|provider| provider.args.as_slice())).unwrap_or_default() {
         line.push(' ');
-        line.push_str(&shlex::try_quote(&with_config_dir(arg, dir))?);
+        line.push_str(&shlex::try_quote(arg)?);
     }
     Ok(line)
-}
-
-/// Replaces `{{.ConfigDir}}` in a way that stays the same when the city is moved.
-fn with_config_dir(text: &str, dir: &Path) -> String {
-    let replacement = match dir.to_string_lossy() {
-        path if dir.is_absolute() => path.into_owned(),
-        path if path.is_empty() => "{{.CityRoot}}".into(),
-        path => format!("{{{{.CityRoot}}}}/{path}"),
-    };
-    let (mut done, mut rest) = (String::new(), text);
-    while let Some((action, after)) = rest.split_once("}}") {
-        match action.rsplit_once("{{").filter(|(_, name)| name.trim() == ".ConfigDir") {
-            Some((before, _)) => done.extend([before, &replacement]),
-            None => done.extend([action, "}}"]),
-        }
-        rest = after;
-    }
-    done + rest
 }

@@ -58,7 +58,7 @@ pub(super) const AGENT: Unsupported = Unsupported {
             install_agent_hooks isolation lifecycle max_session_age max_session_age_jitter mcp \
             mcp_append mouse_mode on_boot on_death option_defaults overlay_dir process_names \
             prompt_flag prompt_mode prompt_template ready_delay_ms ready_prompt_prefix \
-            resume_command session session_live session_setup session_setup_script skills \
+            resume_command session session_live session_setup_script skills \
             skills_append sling_query tmux_alias upstream",
     unapplied: "pool",
 };

@@ -12,6 +12,7 @@ use crate::{
     runtime::Script,
     spelling::list,
     store::Index,
+    transaction::Transaction,
     work::{Work, WorkStatus},
 };
 
@@ -105,15 +106,35 @@ impl Deciding<'_> {
         ))
     }
 
+    /// The rest begins here, and not when the runtime is gone, because a stopping bead is no
+    /// longer supply and would be replaced at once.
     pub(super) fn drain_ack(&mut self) -> Decided {
-        self.stop_caller(StopReason::DrainAck, |_| {})
+        self.stop_caller(StopReason::DrainAck, |txn, bead| {
+            let (config, now) = (txn.config.clone(), txn.now);
+            bead.health.succeed();
+            if bead.origin != Origin::Ephemeral {
+                bead.bow_out(None, &config, now);
+                return Ok(());
+            }
+            txn.edit_pool(&bead.template.clone(), |pool| {
+                pool.succeed();
+                bead.bow_out(Some(pool), &config, now);
+            })
+        })
     }
 
     pub(super) fn request_restart(&mut self) -> Decided {
-        self.stop_caller(StopReason::RestartRequest, |bead| bead.conversation = None)
+        self.stop_caller(StopReason::RestartRequest, |_, bead| {
+            bead.conversation = None;
+            Ok(())
+        })
     }
 
-    fn stop_caller(&mut self, reason: StopReason, edit: impl FnOnce(&mut Bead)) -> Decided {
+    fn stop_caller(
+        &mut self,
+        reason: StopReason,
+        edit: impl FnOnce(&mut Transaction<'_>, &mut Bead) -> Result<(), Error>,
+    ) -> Decided {
         let bead = self.calling_session()?;
         if bead.run.is_none() {
             let message =
@@ -125,13 +146,14 @@ impl Deciding<'_> {
             )
             .into());
         }
-        let marked = self.txn.edit_bead(&bead, Some(Reason::Stopping(reason)), |bead| {
-            // A session that is already being stopped is only obeying.
-            if bead.is_up() {
-                bead.mark_stopping(reason);
-                edit(bead);
-            }
-        })?;
-        Ok(Outcome::Session(marked))
+        let mut marked = Bead::clone(&bead);
+        // A session that is already being stopped is only obeying.
+        if bead.is_up() {
+            marked.mark_stopping(reason);
+            edit(&mut self.txn, &mut marked)?;
+        }
+        Ok(Outcome::Session(
+            self.txn.edit_bead(&bead, Some(Reason::Stopping(reason)), |bead| *bead = marked)?,
+        ))
     }
 }

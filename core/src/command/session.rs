@@ -114,7 +114,8 @@ impl Deciding<'_> {
             Reached::Successor(identity) => {
                 let generation = self.retain(&identity, Retained::Wake)?;
                 self.goal = Some(Goal::Succeeded(identity.clone(), generation));
-                Ok(Outcome::Retained(identity))
+                let closing = self.txn.scan(Index::Candidates(identity.clone()))?.pop();
+                Ok(Outcome::Retained(identity, closing))
             }
             Reached::Bead(bead) => {
                 let now = self.txn.now;

@@ -176,8 +176,8 @@ pub enum Outcome {
     Session(Arc<Bead>),
     /// A session, with the nudges that it has not received.
     Details(Arc<Bead>, Vec<Arc<Nudge>>),
-    /// This name's bead is closing; the wake is kept for its successor.
-    Retained(NamedId),
+    /// This name's last bead is on its way out; the wake is kept for its successor.
+    Retained(NamedId, Option<Arc<Bead>>),
     /// Several sessions.
     Sessions(Vec<Arc<Bead>>),
     /// The item that it acted on.

@@ -1,5 +1,7 @@
 //! What counts as drift.
 
+use alloc::string::String;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Agent, Process};
@@ -16,13 +18,15 @@ impl Fingerprint {
     const EMPTY: Self = Self(0xcbf2_9ce4_8422_2325);
 
     pub(super) fn of(agent: &Agent) -> Self {
-        let Process { command, env, work_dir, pre_start } = &agent.process;
+        let Process { command, env, work_dir, pre_start, session_setup, config_dir: _ } =
+            &agent.process;
         Self::EMPTY
             .field("template", [agent.id.as_str()])
             .field("command", [command.as_str()])
             .field("env", env.iter().flat_map(|(name, value)| [name.as_str(), value.as_str()]))
             .field("work_dir", work_dir.as_deref())
-            .field("pre_start", pre_start.iter().map(|command| command.as_str()))
+            .field("pre_start", pre_start.iter().map(String::as_str))
+            .field("session_setup", session_setup.iter().map(String::as_str))
     }
 
     /// The digest of some texts.

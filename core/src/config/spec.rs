@@ -9,7 +9,10 @@ use core::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::names::{AgentId, NamedId, RigName};
+use crate::{
+    limits::PATIENCE,
+    names::{AgentId, NamedId, RigName},
+};
 
 /// Everything that a city declares. [`Config::validate`](super::Config::validate) checks it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -49,7 +52,7 @@ pub struct Settings {
     pub shutdown_timeout: Duration,
     /// The lease of one start.
     pub startup_timeout: Duration,
-    /// The limit on each `pre_start` command.
+    /// The limit on each `pre_start` or `session_setup` command.
     pub setup_timeout: Duration,
     /// Whether a saved edit takes force without `gc reload`.
     pub auto_reload: bool,
@@ -67,6 +70,13 @@ impl Default for Settings {
             setup_timeout: Duration::from_secs(10),
             auto_reload: true,
         }
+    }
+}
+
+impl Settings {
+    /// How long a command waits for an outcome: time for a start, a stop, and some patience.
+    pub fn longest_wait(&self) -> Duration {
+        self.startup_timeout.saturating_add(self.shutdown_timeout).saturating_add(PATIENCE)
     }
 }
 
@@ -164,6 +174,10 @@ pub struct Process {
     pub work_dir: Option<String>,
     /// Shell commands that run first. A failure fails the start.
     pub pre_start: Vec<String>,
+    /// Shell commands that run once it is up. A failure is only reported.
+    pub session_setup: Vec<String>,
+    /// The value of `{{.ConfigDir}}`: absolute, or relative to the city. Like every variable's, it is not drift.
+    pub config_dir: String,
 }
 
 /// Whether a wake continues the provider's conversation.

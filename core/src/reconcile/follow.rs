@@ -235,14 +235,7 @@ impl Pass<'_> {
         let (failed, bowed_out, summary, output) = match end {
             End::Interrupted => return (false, Reason::Interrupted),
             End::Lost => return (false, Reason::StartLost),
-            End::Stopped(reason) => {
-                if *reason == StopReason::DrainAck {
-                    bead.health.succeed();
-                    pool.iter_mut().filter(|_| run.wave.is_some()).for_each(|pool| pool.succeed());
-                    self.rest_after(&run, bead, pool);
-                }
-                return (false, Reason::Stopped(*reason));
-            }
+            End::Stopped(reason) => return (false, Reason::Stopped(*reason)),
             End::NeverStarted(error) => (true, false, error.clone(), String::new()),
             End::Died(exit) => {
                 let clean = exit.status == Some(0);
@@ -274,7 +267,7 @@ impl Pass<'_> {
             }
         }
         if bowed_out {
-            self.rest_after(&run, bead, pool);
+            bead.bow_out(pool, self.config, self.now());
         }
         bead.last_exit =
             Some(Ending { epoch: bead.epoch, failed, summary: summary.clone(), output });
@@ -290,14 +283,5 @@ impl Pass<'_> {
         run.wave.is_some_and(|wave| wave.for_queue)
             && !session.is_busy()
             && (waiting == 0 || self.pool(template).health.new_work)
-    }
-
-    /// A session that bows out having finished nothing would otherwise be started again in a loop.
-    fn rest_after(&self, run: &Run, bead: &mut Bead, pool: Option<&mut Pool>) {
-        let until = self.now().after(self.config.settings().patrol_interval);
-        if !run.finished_work && !bead.wake_pending {
-            bead.health.rest(until);
-            pool.into_iter().for_each(|pool| pool.health.rest(until));
-        }
     }
 }

@@ -1,0 +1,123 @@
+//! Drives one command against a city on disk.
+
+use std::{sync::Arc, thread, time::Duration};
+
+use gc_core::{
+    client::{Client, Presence, Reply, Request},
+    command::{Command, Invocation, Outcome, Reload, Trigger},
+    config::Config,
+    error::{Code, Error},
+    store::{MemoryStore, Preview, Snapshot},
+};
+
+use crate::{
+    city::CityDir,
+    clock,
+    config::{self, LoadError, Loaded},
+    presence,
+    runtimes::Runtimes,
+    store::{Sqlite, Store},
+};
+
+const FIRST_POLL: Duration = Duration::from_millis(1);
+const LONGEST_POLL: Duration = Duration::from_millis(25);
+
+/// Who may be serving the city while a command runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Served {
+    /// This very process, which therefore must not examine the locks.
+    ByThisProcess,
+    /// Another process, or none.
+    Elsewhere,
+}
+
+/// Runs `invocation` to its end.
+pub fn run(
+    city: &CityDir,
+    store: &mut Sqlite,
+    invocation: impl Into<Invocation>,
+    served: Served,
+) -> Result<Outcome, Error> {
+    let mut client = Client::new(invocation);
+    let mut poll = FIRST_POLL;
+    loop {
+        match client.request() {
+            Request::Done(outcome) => return outcome.clone(),
+            Request::Read => {
+                // Asked first: if the controller is gone by now, the read sees all that it did.
+                let running = served == Served::ByThisProcess || presence::serving(city)?.is_some();
+                let presence = if running { Presence::Running } else { Presence::Absent };
+                store.read(|snapshot| {
+                    client.reply(Reply::Read(snapshot, &clock::now(), presence))
+                })?;
+            }
+            Request::Commit(commit) => {
+                let verdicts = store.apply(std::slice::from_ref(commit), clock::now())?;
+                presence::ring(city);
+                verdicts.into_iter().for_each(|verdict| client.reply(Reply::Committed(verdict)));
+            }
+            Request::Observe => {
+                client.reply(Reply::Observed(Runtimes::new(city, store.id()).observe()))
+            }
+            Request::Wait => {
+                thread::sleep(poll);
+                poll = (poll + poll / 2).min(LONGEST_POLL);
+                client.reply(Reply::Waited);
+            }
+        }
+    }
+}
+
+/// The command that offers the store what was loaded from disk.
+pub fn offer(loaded: &Result<Loaded, LoadError>, trigger: Trigger) -> Command {
+    let offered = loaded
+        .as_ref()
+        .map(|loaded| Arc::new(loaded.config.clone()))
+        .map_err(|error| error.diagnostic.summary());
+    Command::Reload(Reload { offered, trigger })
+}
+
+/// Calls `read` with the city as a command that only reads must see it: under the stored config
+/// while a controller runs, and otherwise under the one on disk, which is not stored.
+pub fn view<T>(
+    city: &CityDir,
+    store: Option<&mut Sqlite>,
+    read: impl FnOnce(&dyn Snapshot) -> Result<T, Error>,
+) -> Result<T, Error> {
+    let served = presence::serving(city)?.is_some();
+    let preview = |base: &dyn Snapshot| {
+        if served {
+            return read(base);
+        }
+        let mut reload = Client::new(offer(&config::load(city.root()), Trigger::Startup));
+        reload.reply(Reply::Read(base, &clock::now(), Presence::Absent));
+        match reload.request() {
+            Request::Commit(commit) => read(&Preview { base, writes: &commit.writes }),
+            Request::Done(Err(error)) => Err(error.clone()),
+            Request::Done(Ok(_)) | Request::Read | Request::Observe | Request::Wait => read(base),
+        }
+    };
+    match store {
+        Some(store) => store.read(preview)?,
+        None => preview(&MemoryStore::default()),
+    }
+}
+
+/// Runs a command that [only reads](Command::only_reads), which one look at the store answers.
+pub fn ask(snapshot: &dyn Snapshot, invocation: Invocation) -> Result<Outcome, Error> {
+    let mut client = Client::new(invocation);
+    client.reply(Reply::Read(snapshot, &clock::now(), Presence::Absent));
+    match client.request() {
+        Request::Done(outcome) => outcome.clone(),
+        Request::Read | Request::Commit(_) | Request::Observe | Request::Wait => Err(Error::new(
+            Code::InvalidInput,
+            "this command does more than read",
+            "run it with `command::run`",
+        )),
+    }
+}
+
+/// The config that is in force in `store`.
+pub fn config_in_force(store: &mut Sqlite) -> Result<Arc<Config>, Error> {
+    Ok(store.read(|snapshot| snapshot.city_and_config())??.1)
+}

@@ -1,0 +1,129 @@
+//! Runs effects off the loop, each on a thread of its own, so that a slow one delays no other.
+
+use std::{
+    sync::{
+        Arc, Condvar, Mutex, PoisonError,
+        atomic::{AtomicBool, Ordering},
+        mpsc::Sender,
+    },
+    thread::{self, JoinHandle},
+};
+
+use gc_core::{
+    config::RuntimeKind,
+    runtime::{Effect, Launch, Report},
+};
+
+use super::Wake;
+use crate::{
+    launch::Launcher,
+    runtime::{RuntimeError, Spawn},
+    runtimes::Runtimes,
+};
+
+/// Calls to start a runtime at one time. Each is brief, and hundreds at once would only time out.
+const CONCURRENT_SPAWNS: usize = 8;
+
+/// The effects that one controller has under way. Dropping it cancels their scripts and waits for them.
+pub(super) struct Effects {
+    shared: Arc<Shared>,
+    threads: Vec<JoinHandle<()>>,
+}
+
+struct Shared {
+    launcher: Launcher,
+    runtimes: Arc<Runtimes>,
+    wakes: Sender<Wake>,
+    cancel: AtomicBool,
+    spawning: Mutex<usize>,
+    spawn_ended: Condvar,
+}
+
+impl Effects {
+    pub(super) fn new(launcher: Launcher, runtimes: Arc<Runtimes>, wakes: Sender<Wake>) -> Self {
+        let shared = Shared {
+            launcher,
+            runtimes,
+            wakes,
+            cancel: AtomicBool::new(false),
+            spawning: Mutex::new(0),
+            spawn_ended: Condvar::new(),
+        };
+        Self { shared: Arc::new(shared), threads: Vec::new() }
+    }
+
+    pub(super) fn issue(&mut self, effect: Effect) {
+        self.threads.retain(|thread| !thread.is_finished());
+        let (shared, order) = (self.shared.clone(), effect.clone());
+        match thread::Builder::new().spawn(move || shared.report(&order, shared.perform(&order))) {
+            Ok(thread) => self.threads.push(thread),
+            Err(error) => {
+                self.shared.report(&effect, Err(format!("cannot start a thread: {error}")))
+            }
+        }
+    }
+}
+
+impl Drop for Effects {
+    fn drop(&mut self) {
+        self.shared.cancel.store(true, Ordering::Relaxed);
+        self.threads.drain(..).for_each(|thread| _ = thread.join());
+    }
+}
+
+impl Shared {
+    /// What the effect printed, which only a check does.
+    fn perform(&self, effect: &Effect) -> Result<String, String> {
+        let done = match effect {
+            Effect::Check(script) => return self.launcher.check(script, &self.cancel),
+            Effect::Start(launch) => self.start(launch),
+            Effect::Stop(stop) => self.runtimes.stop(stop).map_err(|error| error.to_string()),
+            Effect::Type(typing) => {
+                self.runtimes.type_into(typing).map_err(|error| error.to_string())
+            }
+        };
+        done.map(|()| String::new())
+    }
+
+    fn start(&self, launch: &Launch) -> Result<(), String> {
+        let prepared = self.launcher.prepare(launch)?;
+        for command in &prepared.pre_start {
+            prepared.run("pre_start", command, &self.cancel)?;
+        }
+        self.spawn(launch.runtime, &prepared.spawn).map_err(|error| error.to_string())?;
+        for command in &prepared.session_setup {
+            if let Err(error) = prepared.run("session_setup", command, &self.cancel) {
+                let _ = self.wakes.send(Wake::Trouble(format!("{}: {error}", launch.name)));
+            }
+        }
+        Ok(())
+    }
+
+    fn spawn(&self, kind: RuntimeKind, spawn: &Spawn) -> Result<(), RuntimeError> {
+        let spawning = || self.spawning.lock().unwrap_or_else(PoisonError::into_inner);
+        *self
+            .spawn_ended
+            .wait_while(spawning(), |count| *count >= CONCURRENT_SPAWNS)
+            .unwrap_or_else(PoisonError::into_inner) += 1;
+        let started = self.runtimes.of_kind(kind).start(spawn);
+        *spawning() -= 1;
+        self.spawn_ended.notify_one();
+        started
+    }
+
+    fn report(&self, effect: &Effect, result: Result<String, String>) {
+        if let (Effect::Stop(stop), Err(error)) = (effect, &result) {
+            let _ = self.wakes.send(Wake::Trouble(format!("cannot stop {}: {error}", stop.name)));
+        }
+        let report = match effect {
+            Effect::Start(launch) => Some(Report::Started(launch.tag.clone(), result.map(drop))),
+            Effect::Stop(stop) => Some(Report::Stopped(stop.tag.clone(), result.map(drop))),
+            Effect::Check(script) => Some(Report::Checked(script.template.clone(), result)),
+            Effect::Type(typing) => {
+                typing.receipt.clone().map(|receipt| Report::Typed(receipt, result.map(drop)))
+            }
+        };
+        // Nobody listens once the loop has ended, and the next controller works it out from what runs.
+        let _ = report.map(|report| self.wakes.send(Wake::Ended(report)));
+    }
+}

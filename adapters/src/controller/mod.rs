@@ -1,0 +1,191 @@
+//! The event loop: performs what a [`Controller`] requests, and sleeps until something happens.
+
+mod effects;
+mod watch;
+
+use std::sync::{
+    Arc,
+    mpsc::{self, Receiver, Sender},
+};
+
+use gc_core::{
+    config::Fingerprint,
+    controller::{Controller, Reply, Request, Role, Wait},
+    error::Error,
+    runtime::{Observation, Report},
+    store::Unreadable,
+};
+
+use self::effects::Effects;
+use crate::{
+    city::CityDir,
+    clock, command,
+    launch::Launcher,
+    presence::Seat,
+    runtime::{self, OnExit},
+    runtimes::Runtimes,
+    store::{Entry, Sqlite, Store},
+};
+
+/// Something for whoever watches the controller.
+#[derive(Debug)]
+pub enum Notice {
+    /// A change was committed, by the controller or by a command.
+    Change(Entry),
+    /// Something failed that the store has no record of.
+    Trouble(String),
+}
+
+/// Events only schedule a look; the controller then decides from state.
+enum Wake {
+    Look,
+    Ended(Report),
+    Trouble(String),
+    Quit,
+}
+
+/// Ends a running [`EventLoop`] from another thread, and leaves its sessions running.
+#[derive(Clone)]
+pub struct Quitter(Sender<Wake>);
+
+impl Quitter {
+    /// Asks the loop to end.
+    pub fn quit(&self) {
+        let _ = self.0.send(Wake::Quit);
+    }
+}
+
+/// The controller of one city, with all that it drives.
+pub struct EventLoop {
+    controller: Controller,
+    store: Sqlite,
+    runtimes: Arc<Runtimes>,
+    effects: Effects,
+    sender: Sender<Wake>,
+    wakes: Receiver<Wake>,
+    journal_position: i64,
+    last_trouble: Option<String>,
+    /// Declared last, so that the next controller is let in only when the effects have ended.
+    seat: Seat,
+}
+
+impl EventLoop {
+    /// A loop for the holder of `seat`. A config must be in force in `store`.
+    pub fn new(city: &CityDir, mut store: Sqlite, seat: Seat, role: Role) -> Result<Self, Error> {
+        let (sender, wakes) = mpsc::channel();
+        let look = sender.clone();
+        let look = move || look.send(Wake::Look).is_ok();
+        seat.listen(look.clone())?;
+        let runtimes = Arc::new(Runtimes::new(city, store.id()));
+        runtimes.watch(&(Arc::new(move || _ = look()) as OnExit));
+        if role == Role::Serve {
+            watch::spawn(city, sender.clone())?;
+        }
+        let launcher =
+            Launcher::new(city, command::config_in_force(&mut store)?.name(), store.id())?;
+        let host =
+            Fingerprint::of_texts([store.id()].into_iter().chain(runtime::boot_id().as_deref()));
+        Ok(Self {
+            controller: Controller::new(role, host),
+            effects: Effects::new(launcher, runtimes.clone(), sender.clone()),
+            journal_position: store.journal_end()?,
+            store,
+            runtimes,
+            sender,
+            wakes,
+            last_trouble: None,
+            seat,
+        })
+    }
+
+    /// What ends this loop.
+    pub fn quitter(&self) -> Quitter {
+        Quitter(self.sender.clone())
+    }
+
+    /// Runs until the controller's role is fulfilled, which gives true, or it is told to quit.
+    pub fn run(mut self, mut notify: impl FnMut(Notice)) -> Result<bool, Error> {
+        loop {
+            if self.controller.is_elected() {
+                self.seat.announce()?;
+            }
+            let performed = match self.controller.request() {
+                Request::Observe => {
+                    let observation = self.runtimes.observe();
+                    if let Observation::Unknown(why) = &observation {
+                        self.complain(format!("the sessions cannot be listed: {why}"), &mut notify);
+                    }
+                    self.controller.reply(Reply::Observed(observation));
+                    Ok(())
+                }
+                Request::Read => self
+                    .store
+                    .read(|snapshot| self.controller.reply(Reply::Read(snapshot, &clock::now()))),
+                Request::Commit(commits) => {
+                    let verdicts = self.store.apply(commits, clock::now());
+                    verdicts.map(|verdicts| self.controller.reply(Reply::Committed(&verdicts)))
+                }
+                Request::Issue(effects) => {
+                    effects.iter().for_each(|effect| self.effects.issue(effect.clone()));
+                    self.controller.reply(Reply::Issued);
+                    Ok(())
+                }
+                Request::Wait(wait) => {
+                    self.tell_changes(&mut notify);
+                    let Some(reports) = self.wait(wait, &mut notify) else { return Ok(false) };
+                    self.controller.reply(Reply::Woken(reports, clock::now()));
+                    Ok(())
+                }
+                Request::Exit(result) => {
+                    let result = result.clone();
+                    self.tell_changes(&mut notify);
+                    return result.map(|()| true);
+                }
+            };
+            if let Err(error) = performed {
+                self.controller.reply(Reply::Failed(error, clock::now()));
+            }
+            if let Some(error) = self.controller.take_fault() {
+                self.complain(error.message, &mut notify);
+            }
+        }
+    }
+
+    /// The reports that have come in; `None` if the loop is to quit.
+    fn wait(&mut self, wait: Wait, notify: &mut impl FnMut(Notice)) -> Option<Vec<Report>> {
+        let first = match wait {
+            Wait::No => None,
+            Wait::Until(deadline) => self.wakes.recv_timeout(deadline.since(clock::now())).ok(),
+        };
+        let mut reports = Vec::new();
+        for wake in first.into_iter().chain(self.wakes.try_iter()).collect::<Vec<_>>() {
+            match wake {
+                Wake::Look => {}
+                Wake::Ended(report) => reports.push(report),
+                Wake::Trouble(trouble) => self.complain(trouble, notify),
+                Wake::Quit => return None,
+            }
+        }
+        Some(reports)
+    }
+
+    fn tell_changes(&mut self, notify: &mut impl FnMut(Notice)) {
+        match self.store.journal_after(self.journal_position) {
+            Ok(entries) => {
+                for entry in entries {
+                    self.journal_position = entry.sequence;
+                    self.last_trouble = None;
+                    notify(Notice::Change(entry));
+                }
+            }
+            Err(Unreadable(cause)) => self.complain(cause, notify),
+        }
+    }
+
+    /// Trouble that goes on is told once.
+    fn complain(&mut self, trouble: String, notify: &mut impl FnMut(Notice)) {
+        if self.last_trouble.replace(trouble.clone()).as_ref() != Some(&trouble) {
+            notify(Notice::Trouble(trouble));
+        }
+    }
+}

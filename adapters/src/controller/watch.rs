@@ -1,0 +1,98 @@
+//! Offers the config on disk to the store whenever its files have changed and come to rest.
+
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    sync::mpsc::{self, Receiver, Sender},
+    thread,
+    time::Duration,
+};
+
+use gc_core::{
+    command::{Command, Trigger},
+    error::Error,
+};
+use notify::{EventKind, RecursiveMode, Watcher};
+
+use super::Wake;
+use crate::{
+    city::{CityDir, io_error},
+    command::{self, Served},
+    config,
+    store::Sqlite,
+};
+
+/// How long the files must stay as they are, so that a save in several steps is read whole.
+const REST: Duration = Duration::from_millis(250);
+
+/// Watches for as long as the loop behind `wakes` lives.
+pub(super) fn spawn(city: &CityDir, wakes: Sender<Wake>) -> Result<(), Error> {
+    let (watched, mut store) = (city.clone(), city.store()?);
+    let watch = move || loop {
+        let wake = match offer_next_change(&watched, &mut store, &wakes) {
+            Ok(()) => Wake::Look,
+            Err(error) => Wake::Trouble(error.message),
+        };
+        if wakes.send(wake).is_err() {
+            break;
+        }
+    };
+    thread::Builder::new()
+        .spawn(watch)
+        .map(drop)
+        .map_err(|error| io_error("watch", city.root(), error))
+}
+
+/// Offers the config once it is at rest, then waits until it may have changed: for an event, or,
+/// since not every file system sends those, for the patrol.
+fn offer_next_change(
+    city: &CityDir,
+    store: &mut Sqlite,
+    wakes: &Sender<Wake>,
+) -> Result<(), Error> {
+    let (first, sources) = read(city);
+    let (sender, changes) = mpsc::channel();
+    let watcher = watch_sources(sources, sender.clone());
+    if let Err(error) = &watcher {
+        let _ = wakes.send(Wake::Trouble(format!(
+            "config edits will be noticed only at each patrol: {error}"
+        )));
+    }
+    if is_quiet(&changes, REST) && read(city).0 == first {
+        command::run(city, store, first, Served::ByThisProcess)?;
+        is_quiet(&changes, command::config_in_force(store)?.settings().patrol_interval);
+    }
+    Ok(())
+}
+
+fn is_quiet(changes: &Receiver<()>, period: Duration) -> bool {
+    changes.recv_timeout(period).is_err()
+}
+
+fn read(city: &CityDir) -> (Command, Vec<PathBuf>) {
+    let loaded = config::load(city.root());
+    let offer = command::offer(&loaded, Trigger::Saved);
+    (offer, loaded.map_or_else(|error| error.sources, |loaded| loaded.sources))
+}
+
+/// Editors save by renaming, so it is the directories that are watched.
+fn watch_sources(sources: Vec<PathBuf>, changed: Sender<()>) -> notify::Result<impl Watcher> {
+    let nearest_dir =
+        |source: &PathBuf| source.ancestors().find(|dir| dir.is_dir()).map(Path::to_path_buf);
+    let dirs: BTreeSet<_> = sources.iter().filter_map(nearest_dir).collect();
+    let matters = move |path: &PathBuf| {
+        sources.iter().any(|source| {
+            source.starts_with(path) || (path.is_dir() && path.parent() == Some(source))
+        })
+    };
+    let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
+        let ignorable = |event: notify::Event| {
+            matches!(event.kind, EventKind::Access(_)) || !event.paths.iter().any(&matters)
+        };
+        if !event.is_ok_and(ignorable) {
+            let _ = changed.send(());
+        }
+    })?;
+    dirs.iter().try_for_each(|dir| watcher.watch(dir, RecursiveMode::NonRecursive))?;
+    Ok(watcher)
+}

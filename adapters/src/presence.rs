@@ -1,0 +1,145 @@
+//! Whether a city has a controller, and how to get its attention.
+//!
+//! The locks are POSIX record locks: the system drops them however their holder ends, children do
+//! not inherit them, and anyone can ask who holds one without taking it. Closing any descriptor of
+//! such a file drops the lock too, so a controller never asks about itself.
+
+use std::{
+    fs::{File, OpenOptions},
+    io::{self, Read, Write},
+    os::unix::fs::OpenOptionsExt,
+    path::{Path, PathBuf},
+};
+
+use gc_core::error::{Code, Error};
+use nix::sys::stat::Mode;
+use rustix::{
+    fs::{FlockOperation, fcntl_lock},
+    io::Errno,
+    process::{Flock, FlockType, Pid, fcntl_getlk},
+};
+
+use crate::city::{CityDir, io_error};
+
+/// Held by the one process that is, or is about to be, the controller.
+const ROLE: &str = "controller.lock";
+/// Held once that process has taken the fence.
+const SERVING: &str = "serving.lock";
+/// A named pipe, which unlike a socket has no limit on its path.
+const BELL: &str = "bell";
+
+/// The right to be a city's controller. It ends when this is dropped.
+#[derive(Debug)]
+pub struct Seat {
+    state_dir: PathBuf,
+    /// Declared first, so that it is released first.
+    serving: Option<File>,
+    _role: File,
+}
+
+/// The process that holds a lock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Holder {
+    /// Its ID, unless it is in a namespace that this process cannot see.
+    pub pid: Option<Pid>,
+}
+
+impl Seat {
+    /// Takes the seat, unless another process has it.
+    pub fn take(city: &CityDir) -> Result<Option<Self>, Error> {
+        let state_dir = city.make_state_dir()?;
+        Ok(lock(&state_dir.join(ROLE))?.map(|role| Self { state_dir, serving: None, _role: role }))
+    }
+
+    /// Takes the seat, or says who has it.
+    pub fn demand(city: &CityDir) -> Result<Self, Error> {
+        match Self::take(city)? {
+            Some(seat) => Ok(seat),
+            None => Err(already_running(seated(city)?)),
+        }
+    }
+
+    pub(crate) fn announce(&mut self) -> Result<(), Error> {
+        if self.serving.is_none() {
+            self.serving = lock(&self.state_dir.join(SERVING))?;
+        }
+        Ok(())
+    }
+
+    /// Calls `rung` whenever a command has committed, for as long as that returns true.
+    pub(crate) fn listen(&self, rung: impl Fn() -> bool + Send + 'static) -> Result<(), Error> {
+        let path = self.state_dir.join(BELL);
+        match nix::unistd::mkfifo(&path, Mode::S_IRUSR | Mode::S_IWUSR) {
+            Ok(()) | Err(nix::Error::EEXIST) => {}
+            Err(error) => return Err(io_error("create", &path, error)),
+        }
+        // Holding the writing end as well keeps the pipe from ever reading as ended.
+        let mut bell = OpenOptions::new()
+            .read(true)
+            .write(true)
+            .open(&path)
+            .map_err(|error| io_error("open", &path, error))?;
+        let listener =
+            move || while bell.read(&mut [0; 512]).is_ok_and(|rings| rings > 0) && rung() {};
+        std::thread::Builder::new()
+            .spawn(listener)
+            .map(drop)
+            .map_err(|error| io_error("listen on", &path, error))
+    }
+}
+
+/// The refusal of a second controller.
+pub fn already_running(holder: Option<Holder>) -> Error {
+    let pid = holder
+        .and_then(|holder| holder.pid)
+        .map(|pid| format!(" (process {})", pid.as_raw_nonzero()))
+        .unwrap_or_default();
+    Error::new(
+        Code::ControllerRunning,
+        format!("this city already has a controller{pid}"),
+        "leave it running, or end it with `gc stop`",
+    )
+}
+
+fn lock(path: &Path) -> Result<Option<File>, Error> {
+    let file = OpenOptions::new()
+        .create(true)
+        .append(true)
+        .open(path)
+        .map_err(|error| io_error("open", path, error))?;
+    match fcntl_lock(&file, FlockOperation::NonBlockingLockExclusive) {
+        Ok(()) => Ok(Some(file)),
+        Err(Errno::AGAIN | Errno::ACCESS) => Ok(None),
+        Err(error) => Err(io_error("lock", path, error)),
+    }
+}
+
+fn holder(path: &Path) -> Result<Option<Holder>, Error> {
+    let file = match File::open(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        opened => opened.map_err(|error| io_error("open", path, error))?,
+    };
+    let held = fcntl_getlk(&file, &Flock::from(FlockType::WriteLock))
+        .map_err(|error| io_error("examine", path, error))?;
+    Ok(held.map(|lock| Holder { pid: lock.pid }))
+}
+
+/// The other process that has the seat.
+pub fn seated(city: &CityDir) -> Result<Option<Holder>, Error> {
+    holder(&city.state_dir().join(ROLE))
+}
+
+/// The other process that is serving the city.
+pub fn serving(city: &CityDir) -> Result<Option<Holder>, Error> {
+    holder(&city.state_dir().join(SERVING))
+}
+
+/// Asks the controller to look at the store.
+pub fn ring(city: &CityDir) {
+    // This fails only if nobody listens or the pipe is full of rings already. The patrol covers the rest.
+    let bell = OpenOptions::new()
+        .write(true)
+        .custom_flags(libc::O_NONBLOCK)
+        .open(city.state_dir().join(BELL));
+    let _ = bell.and_then(|mut bell| bell.write(&[0]));
+}

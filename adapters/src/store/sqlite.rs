@@ -1,0 +1,216 @@
+//! The embedded store. Any number of processes may use one file at once.
+
+use std::{
+    collections::BTreeSet,
+    error::Error,
+    path::{Path, PathBuf},
+};
+
+use gc_core::{
+    journal::Event,
+    store::{Commit, Index, Key, Record, Snapshot, Unreadable, Verdict, Write},
+    time::Timestamp,
+};
+use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
+
+use super::{Store, schema};
+
+type Fallible<T> = Result<T, Box<dyn Error>>;
+
+/// A connection to a city's SQLite file.
+pub struct Sqlite {
+    connection: Connection,
+    path: PathBuf,
+    id: String,
+}
+
+/// One event of the journal.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    /// Its place in the journal, from 1.
+    pub sequence: i64,
+    /// When it was committed.
+    pub at: Timestamp,
+    /// What happened.
+    pub event: Event,
+}
+
+impl Sqlite {
+    /// Opens the store at `path`, creating it if there is none. Its directory must exist.
+    pub fn open(path: &Path) -> Result<Self, Unreadable> {
+        at(path, || {
+            if !path.try_exists()? {
+                schema::create(path)?;
+            }
+            let connection = schema::connect(path)?;
+            let id = connection.query_row("SELECT id FROM store", [], |row| row.get(0))?;
+            Ok(Self { connection, path: path.into(), id })
+        })
+    }
+
+    /// The random ID that tells this store's runtimes from every other's.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// The sequence number of the latest event, or 0.
+    pub fn journal_end(&self) -> Result<i64, Unreadable> {
+        at(&self.path, || {
+            Ok(self.connection.query_row(
+                "SELECT coalesce(max(sequence), 0) FROM journal",
+                [],
+                |row| row.get(0),
+            )?)
+        })
+    }
+
+    /// The events after number `sequence`, oldest first.
+    pub fn journal_after(&self, sequence: i64) -> Result<Vec<Entry>, Unreadable> {
+        at(&self.path, || {
+            let mut select = self.connection.prepare_cached(
+                "SELECT sequence, at, event FROM journal WHERE sequence > ? ORDER BY sequence",
+            )?;
+            let entries = select.query_and_then([sequence], |row| {
+                Ok(Entry {
+                    sequence: row.get(0)?,
+                    at: Timestamp(row.get(1)?),
+                    event: serde_json::from_str(row.get_ref(2)?.as_str()?)?,
+                })
+            })?;
+            entries.collect()
+        })
+    }
+}
+
+fn at<T>(path: &Path, attempt: impl FnOnce() -> Fallible<T>) -> Result<T, Unreadable> {
+    attempt().map_err(|error| Unreadable(format!("{}: {error}", path.display())))
+}
+
+impl Store for Sqlite {
+    fn read<T>(&mut self, read: impl FnOnce(&dyn Snapshot) -> T) -> Result<T, Unreadable> {
+        let transaction = at(&self.path, || Ok(self.connection.transaction()?))?;
+        Ok(read(&View { connection: &transaction, path: &self.path }))
+    }
+
+    fn apply(&mut self, commits: &[Commit], now: Timestamp) -> Result<Vec<Verdict>, Unreadable> {
+        // Taking the write lock first means never having to upgrade a stale read, which cannot wait.
+        let transaction = at(&self.path, || {
+            Ok(self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?)
+        })?;
+        let view = View { connection: &transaction, path: &self.path };
+        let mut verdicts = Vec::with_capacity(commits.len());
+        for commit in commits {
+            let verdict = commit.verdict(&view)?;
+            if verdict == Verdict::Applied {
+                at(&self.path, || view.perform(commit, now))?;
+            }
+            verdicts.push(verdict);
+        }
+        at(&self.path, || Ok(transaction.commit()?))?;
+        Ok(verdicts)
+    }
+}
+
+/// The store inside one transaction.
+struct View<'a> {
+    connection: &'a Connection,
+    path: &'a Path,
+}
+
+impl View<'_> {
+    fn record(&self, key: &str) -> Fallible<Option<Record>> {
+        let mut select =
+            self.connection.prepare_cached("SELECT value FROM records WHERE key = ?")?;
+        let text: Option<String> = select.query_row([key], |row| row.get(0)).optional()?;
+        Ok(text
+            .map(|text| serde_json::from_str(&text))
+            .transpose()
+            .map_err(|error| format!("record {key} is damaged: {error}"))?)
+    }
+
+    fn perform(&self, commit: &Commit, now: Timestamp) -> Fallible<()> {
+        for write in &commit.writes {
+            match write {
+                Write::Put(record) => self.write(&record.key(), Some(record))?,
+                Write::Delete(key) => self.write(key, None)?,
+            }
+        }
+        let mut append =
+            self.connection.prepare_cached("INSERT INTO journal (at, event) VALUES (?, ?)")?;
+        for event in &commit.events {
+            append.execute(params![now.0, serde_json::to_string(event)?])?;
+        }
+        Ok(())
+    }
+
+    fn write(&self, key: &Key, record: Option<&Record>) -> Fallible<()> {
+        let (text, length) = (key.to_string(), i64::try_from(key.name().len())?);
+        let (before, after) = (postings(self.record(&text)?.as_ref()), postings(record));
+        let mut unpost = self.connection.prepare_cached(
+            "DELETE FROM postings WHERE name = ? AND rank = ? AND key_length = ? AND key = ?",
+        )?;
+        for (name, rank) in before.difference(&after) {
+            unpost.execute(params![name, rank, length, text])?;
+        }
+        let mut post =
+            self.connection.prepare_cached("INSERT INTO postings VALUES (?, ?, ?, ?)")?;
+        for (name, rank) in after.difference(&before) {
+            post.execute(params![name, rank, length, text])?;
+        }
+        match record {
+            None => self.connection.prepare_cached("DELETE FROM records WHERE key = ?")?.execute([&text])?,
+            Some(record) => self
+                .connection
+                .prepare_cached("INSERT INTO records VALUES (?, ?, ?) ON CONFLICT (key) DO UPDATE SET value = excluded.value")?
+                .execute(params![text, key.serial().map(i64::try_from).transpose()?, serde_json::to_string(record)?])?,
+        };
+        Ok(())
+    }
+}
+
+fn postings(record: Option<&Record>) -> BTreeSet<(String, i64)> {
+    let mut postings = BTreeSet::new();
+    if let Some(record) = record {
+        record.postings(|index, rank| postings.extend([(index.to_string(), rank)]));
+    }
+    postings
+}
+
+impl Snapshot for View<'_> {
+    fn get(&self, key: &Key) -> Result<Option<Record>, Unreadable> {
+        at(self.path, || self.record(&key.to_string()))
+    }
+
+    fn scan(&self, index: &Index, limit: u32) -> Result<Vec<Record>, Unreadable> {
+        at(self.path, || {
+            let mut select = self.connection.prepare_cached(
+                "SELECT value FROM postings LEFT JOIN records USING (key) WHERE name = ? ORDER BY rank, key_length, postings.key",
+            )?;
+            let records = select.query_and_then([index.to_string()], |row| {
+                Ok(serde_json::from_str(row.get_ref(0)?.as_str()?)?)
+            })?;
+            records.take(usize::try_from(limit)?).collect()
+        })
+    }
+
+    fn count(&self, index: &Index, limit: u32) -> Result<u32, Unreadable> {
+        at(self.path, || {
+            let mut select =
+                self.connection.prepare_cached("SELECT 1 FROM postings WHERE name = ?")?;
+            let (mut rows, mut count) = (select.query([index.to_string()])?, 0);
+            while count < limit && rows.next()?.is_some() {
+                count += 1;
+            }
+            Ok(count)
+        })
+    }
+
+    fn last_serial(&self) -> Result<u64, Unreadable> {
+        at(self.path, || {
+            let mut select = self.connection.prepare_cached(
+                "SELECT coalesce(max(serial), 0) FROM records WHERE serial IS NOT NULL",
+            )?;
+            Ok(u64::try_from(select.query_row([], |row| row.get::<_, i64>(0))?)?)
+        })
+    }
+}
