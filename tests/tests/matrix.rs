@@ -1,25 +1,54 @@
-//! Makes each case of the matrix a test of its own.
+//! Makes each case of the matrix a test of its own, on each store.
 
-use std::{error::Error, process::ExitCode};
+use std::process::ExitCode;
 
-use gc_tests::matrix::{self, Stage, Step};
-use libtest_mimic::{Arguments, Trial};
+use gc_adapters::store::Sqlite;
+use gc_core::{resolve::surface::REGISTRY, store::MemoryStore};
+use gc_tests::{
+    Fallible,
+    matrix::{self, Case},
+};
+use libtest_mimic::{Arguments, Failed, Trial};
 
-/// `gc-core` decides nothing yet.
-struct NoCity;
-
-impl Stage for NoCity {
-    fn play(&mut self, _: &Step) -> Result<serde_json::Value, String> {
-        Err("gc-core has no such behaviour".into())
+fn main() -> Fallible<ExitCode> {
+    let cases = matrix::load_cases()?;
+    let check = |name, result: Result<(), String>| Trial::test(name, || Ok(result?));
+    let mut trials = vec![
+        check("every_cell_of_the_product_has_one_case", matrix::check_product(&cases)),
+        check("every_registered_surface_has_a_case", check_surfaces(&cases)),
+    ];
+    let gaps = cases.iter().filter(|case| case.red).count();
+    for case in cases.into_iter().filter(|case| case.impossible.is_none()) {
+        let kind = if case.red { "known gap" } else { "" };
+        let on_disk = case.clone();
+        trials.push(
+            Trial::test(format!("{}::sqlite", case.name), move || on_sqlite(&on_disk))
+                .with_kind(kind),
+        );
+        trials.push(
+            Trial::test(format!("{}::memory", case.name), move || {
+                Ok(matrix::run(&case, MemoryStore::default())?)
+            })
+            .with_kind(kind),
+        );
     }
+    let conclusion = libtest_mimic::run(&Arguments::from_args(), trials);
+    eprintln!("known gaps (cases marked red): {gaps}");
+    Ok(conclusion.exit_code())
 }
 
-fn main() -> Result<ExitCode, Box<dyn Error>> {
-    let cases = matrix::load_cases()?;
-    let product = matrix::check_product(&cases);
-    let mut trials = vec![Trial::test("every_cell_of_the_product_has_one_case", || Ok(product?))];
-    for case in cases.into_iter().filter(|case| case.impossible.is_none()) {
-        trials.push(Trial::test(case.name.clone(), move || Ok(matrix::run(&case, Ok(NoCity))?)));
-    }
-    Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())
+fn on_sqlite(case: &Case) -> Result<(), Failed> {
+    let dir = tempfile::tempdir()?;
+    Ok(matrix::run(case, Sqlite::open(&dir.path().join("store.db"))?)?)
+}
+
+fn check_surfaces(cases: &[Case]) -> Result<(), String> {
+    let exercised: Vec<_> =
+        cases.iter().flat_map(|case| &case.steps).filter_map(matrix::surface_of).collect();
+    let missing: Vec<_> = REGISTRY
+        .iter()
+        .filter(|surface| !exercised.contains(surface))
+        .map(|surface| surface.name)
+        .collect();
+    if missing.is_empty() { Ok(()) } else { Err(format!("no case exercises {missing:?}")) }
 }

@@ -2,13 +2,15 @@
 
 use std::{
     collections::BTreeSet,
-    error::Error,
     fs,
     path::{Path, PathBuf},
 };
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
+
+use super::seed::{BeadSeed, MailSeed, WorkSeed};
+use crate::Fallible;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -36,13 +38,13 @@ pub struct Case {
     pub config: Option<String>,
     /// The starting beads.
     #[serde(default)]
-    pub beads: Vec<Map<String, Value>>,
+    pub beads: Vec<BeadSeed>,
     /// The starting work.
     #[serde(default)]
-    pub work: Vec<Map<String, Value>>,
+    pub work: Vec<WorkSeed>,
     /// The starting mail.
     #[serde(default)]
-    pub mail: Vec<Map<String, Value>>,
+    pub mail: Vec<MailSeed>,
     /// What happens.
     #[serde(default, rename = "step")]
     pub steps: Vec<Step>,
@@ -75,7 +77,7 @@ pub struct Step {
 }
 
 /// Every case under `tests/matrix`, in file order.
-pub fn load_cases() -> Result<Vec<Case>, Box<dyn Error>> {
+pub fn load_cases() -> Fallible<Vec<Case>> {
     let mut cases = Vec::new();
     for area in entries(&Path::new(env!("CARGO_MANIFEST_DIR")).join("matrix"))? {
         for path in entries(&area)? {
@@ -86,7 +88,7 @@ pub fn load_cases() -> Result<Vec<Case>, Box<dyn Error>> {
     Ok(cases)
 }
 
-fn entries(dir: &Path) -> Result<BTreeSet<PathBuf>, Box<dyn Error>> {
+fn entries(dir: &Path) -> Fallible<BTreeSet<PathBuf>> {
     let paths: Result<BTreeSet<_>, _> =
         fs::read_dir(dir)?.map(|entry| entry.map(|entry| entry.path())).collect();
     let is_case_file =
@@ -94,7 +96,7 @@ fn entries(dir: &Path) -> Result<BTreeSet<PathBuf>, Box<dyn Error>> {
     Ok(paths?.into_iter().filter(|path| path.is_dir() || is_case_file(path)).collect())
 }
 
-fn load_file(area: &Path, path: &Path) -> Result<Vec<Case>, Box<dyn Error>> {
+fn load_file(area: &Path, path: &Path) -> Fallible<Vec<Case>> {
     let stem = |path: &Path| path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
     let File { config, case: mut cases } = toml::from_str(&fs::read_to_string(path)?)?;
     let mut names = BTreeSet::new();

@@ -2,31 +2,32 @@
 
 mod case;
 mod compare;
+mod grammar;
 mod product;
+mod seed;
+mod stage;
+mod view;
 
-use serde_json::Value;
+use gc_adapters::store::Store;
 
 pub use self::{
     case::{Case, Step, load_cases},
+    grammar::surface_of,
     product::check_product,
+    stage::Stage,
 };
 
-/// A city that the steps of one case can be played on.
-pub trait Stage {
-    /// Plays one step, and returns the keys that `expect` may name, and `error`.
-    fn play(&mut self, step: &Step) -> Result<Value, String>;
-}
-
-/// Plays `case` on `stage`. A red case must fail.
-pub fn run(case: &Case, stage: Result<impl Stage, String>) -> Result<(), String> {
-    match (stage.and_then(|stage| play_steps(case, stage)), case.red) {
+/// Plays `case` against the empty `store`. A red case must fail.
+pub fn run(case: &Case, store: impl Store) -> Result<(), String> {
+    match (play_steps(case, store), case.red) {
         (Ok(()), false) | (Err(_), true) => Ok(()),
         (Ok(()), true) => Err("this case is marked red but passes: remove `red = true`".into()),
         (Err(failure), false) => Err(format!("rule: {}\n{failure}", case.rule)),
     }
 }
 
-fn play_steps(case: &Case, mut stage: impl Stage) -> Result<(), String> {
+fn play_steps(case: &Case, store: impl Store) -> Result<(), String> {
+    let mut stage = Stage::new(case, store).map_err(|error| format!("setting up: {error}"))?;
     for (step, number) in case.steps.iter().zip(1..) {
         let heading = format!("step {number}: {}", step.action);
         let actual = stage.play(step).map_err(|error| format!("{heading}\n  {error}"))?;

@@ -1,0 +1,155 @@
+//! The commands of case files, which read as they do on the command line.
+
+use std::sync::Arc;
+
+use gc_adapters::{config, transfer};
+use gc_core::{
+    command::{Action, Command, MailboxView, Reload, Suspendable, Trigger},
+    limits::RETENTION,
+    resolve::surface::{self, Registration},
+    time::parse_duration,
+};
+
+use super::Step;
+use crate::Fallible;
+
+/// The words of a step, and its options.
+pub(super) struct Words(pub(super) Vec<String>);
+
+impl Words {
+    pub(super) fn of(step: &Step) -> Fallible<Self> {
+        Ok(Self(shlex::split(&step.action).ok_or("a quote is not closed")?))
+    }
+
+    pub(super) fn flag(&mut self, name: &str) -> bool {
+        self.0.extract_if(.., |word| word == name).count() > 0
+    }
+
+    fn option(&mut self, name: &str) -> Option<String> {
+        let position = self
+            .0
+            .iter()
+            .position(|word| word == name)
+            .filter(|position| position + 1 < self.0.len())?;
+        self.0.drain(position..=position + 1).next_back()
+    }
+
+    pub(super) fn as_strs(&self) -> Vec<&str> {
+        self.0.iter().map(String::as_str).collect()
+    }
+}
+
+/// The registered surface that a step exercises, if any.
+pub fn surface_of(step: &Step) -> Option<Registration> {
+    let mut words = Words::of(step).ok()?;
+    words.flag("--wait");
+    match words.as_strs().as_slice() {
+        ["doctor"] => Some(surface::DOCTOR.registration),
+        ["resolve", "compatibility", _] => Some(surface::STORED_OWNER.registration),
+        _ => command(words, step).ok()?.surface(),
+    }
+}
+
+pub(super) fn reload(city_toml: &str, trigger: Trigger) -> Command {
+    let offered =
+        config::parse(city_toml).map(Arc::new).map_err(|error| error.diagnostic.summary());
+    Command::Reload(Reload { offered, trigger })
+}
+
+pub(super) fn command(mut words: Words, step: &Step) -> Fallible<Command> {
+    let [claim, raw, execution, notify] =
+        ["--claim", "--raw", "--execution", "--notify"].map(|flag| words.flag(flag));
+    let [alias, template, before, dedup_key] =
+        ["--alias", "--template", "--before", "--dedup"].map(|option| words.option(option));
+    let blocked_by = std::iter::from_fn(|| words.option("--blocked-by")).map(Into::into).collect();
+    let config = || step.config.as_deref().ok_or("this step needs a `config`");
+    let mailbox = |view, target: &[&str]| {
+        Command::Mailbox(view, target.first().map(|target| (*target).into()))
+    };
+    Ok(match *words.as_strs().as_slice() {
+        ["session", "new", template] => Command::New { template: template.into(), alias },
+        ["session", "alias", target, alias] => {
+            Command::Alias { target: target.into(), alias: alias.into() }
+        }
+        ["session", "nudge", target, ref text @ ..] => {
+            Command::Nudge { target: target.into(), text: text.join(" ") }
+        }
+        ["session", "list"] => Command::List { template: template.map(Into::into), closed: false },
+        ["session", "prune"] => {
+            Command::Prune { older_than: before.as_deref().map_or(Ok(RETENTION), parse_duration)? }
+        }
+        ["session", verb, target] => Command::Session(action(verb)?, target.into()),
+        ["sling", target, work] => Command::Sling { target: target.into(), work: work.into() },
+        ["work", "create", title] => Command::CreateWork { title: title.into(), blocked_by },
+        ["work", "claim", work] => Command::Claim(work.into()),
+        ["work", "close", work] => Command::Finish(work.into()),
+        ["work", "requeue", work] => Command::Requeue(work.into()),
+        ["work", "assign", work, assignee] if raw => {
+            Command::AssignRaw { work: work.into(), assignee: assignee.into() }
+        }
+        ["work", "assign", work, target] => {
+            Command::Assign { work: work.into(), target: target.into() }
+        }
+        ["work", "route", work, template] => {
+            Command::Route { work: work.into(), template: template.into(), execution }
+        }
+        ["hook"] => Command::Hook { claim },
+        ["mail", "send", to, ref body @ ..] => {
+            Command::SendMail { to: to.into(), subject: None, body: body.join(" "), notify }
+        }
+        ["mail", "reply", mail, ref body @ ..] => {
+            Command::ReplyMail { mail: mail.into(), subject: None, body: body.join(" "), notify }
+        }
+        ["mail", "inbox", ref target @ ..] => mailbox(MailboxView::Inbox, target),
+        ["mail", "check", ref target @ ..] => mailbox(MailboxView::Check, target),
+        ["mail", "count", ref target @ ..] => mailbox(MailboxView::Count, target),
+        ["mail", "read", mail] => Command::ReadMail(mail.into()),
+        ["mail", "archive", mail] => Command::ArchiveMail(mail.into()),
+        ["runtime", "drain-check"] => Command::DrainCheck,
+        ["runtime", "drain-ack"] => Command::DrainAck,
+        ["runtime", "request-restart"] => Command::RequestRestart,
+        ["agent", verb @ ("suspend" | "resume"), agent] => {
+            Command::SetSuspended(Suspendable::Agent(agent.into()), verb == "suspend")
+        }
+        ["rig", verb @ ("suspend" | "resume"), rig] => {
+            Command::SetSuspended(Suspendable::Rig(rig.into()), verb == "suspend")
+        }
+        [verb @ ("suspend" | "resume")] => {
+            Command::SetSuspended(Suspendable::City, verb == "suspend")
+        }
+        ["stop"] => Command::Stop,
+        ["reload"] => reload(config()?, Trigger::Explicit),
+        ["save"] => reload(config()?, Trigger::Saved),
+        ["provider", "create", provider] => {
+            Command::ProviderCreate { provider: provider.into(), alias }
+        }
+        ["bind", conversation, target] => {
+            Command::Bind { conversation: conversation.into(), target: target.into() }
+        }
+        ["unbind", target, ref only @ ..] => Command::Unbind {
+            target: target.into(),
+            conversation: only.first().map(|only| (*only).into()),
+        },
+        ["inbound", conversation, ref text @ ..] => {
+            Command::Inbound { conversation: conversation.into(), text: text.join(" "), dedup_key }
+        }
+        ["import"] => Command::Import(Arc::new(transfer::parse("lines", &step.lines.join("\n"))?)),
+        _ => return Err("there is no such step; docs/matrix.md lists them".into()),
+    })
+}
+
+fn action(verb: &str) -> Fallible<Action> {
+    Ok(match verb {
+        "wake" => Action::Wake,
+        "attach" => Action::Attach,
+        "suspend" => Action::Suspend,
+        "pin" => Action::Pin,
+        "unpin" => Action::Unpin,
+        "kill" => Action::Kill,
+        "reset" => Action::Reset,
+        "close" => Action::Close,
+        "show" => Action::Show,
+        "peek" => Action::Peek,
+        _ => return Err(format!("there is no `session {verb}`").into()),
+    })
+}

@@ -1,0 +1,183 @@
+//! A scripted machine: runtimes, scripts and terminals that do exactly what a test tells them.
+
+use std::collections::BTreeMap;
+
+use gc_core::{
+    names::{AgentId, BeadId},
+    runtime::{Condition, Effect, Exit, Launch, Observation, Report, Sighting, Stop},
+    time::Timestamp,
+};
+
+/// How a kind of effect behaves.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Behaviour {
+    /// It lands at once.
+    #[default]
+    Ok,
+    /// It fails at once.
+    Fail,
+    /// It lands when it is told to.
+    Hang,
+}
+
+/// Everything outside the store.
+#[derive(Debug, Default)]
+pub struct Machine {
+    /// The runtimes, and the remains of those that have exited.
+    pub runtimes: Vec<Sighting>,
+    /// How starts behave.
+    pub starts: Behaviour,
+    /// How stops behave.
+    pub stops: Behaviour,
+    /// How deliveries behave.
+    pub nudges: Behaviour,
+    /// Whether the runtimes cannot be listed.
+    pub blind: bool,
+    /// What each `scale_check` gives. One that is not here hangs.
+    pub checks: BTreeMap<AgentId, Result<String, String>>,
+    /// Every start that was issued.
+    pub launched: Vec<Launch>,
+    /// The bead of every stop that was issued for a live runtime.
+    pub stopped: Vec<BeadId>,
+    /// What was typed into each bead's runtimes.
+    pub typed: BTreeMap<BeadId, Vec<String>>,
+    hanging: Vec<Hanging>,
+    reports: Vec<Report>,
+}
+
+#[derive(Debug)]
+struct Hanging {
+    effect: Effect,
+    issued_at: Timestamp,
+    /// Whether the controller that issued it is still there to hear how it ends.
+    heard: bool,
+}
+
+const ALIVE: Condition = Condition::Alive { last_activity: None, attached: false };
+
+impl Machine {
+    /// What a listing gives.
+    pub fn observe(&self) -> Observation {
+        if self.blind {
+            Observation::Unknown("listing failed".into())
+        } else {
+            Observation::Listed(self.runtimes.clone())
+        }
+    }
+
+    /// The live runtimes.
+    pub fn live(&self) -> impl Iterator<Item = &Sighting> {
+        self.runtimes.iter().filter(|runtime| matches!(runtime.condition, Condition::Alive { .. }))
+    }
+
+    /// The condition of a bead's live runtime.
+    pub fn condition_of(&mut self, bead: &str) -> Result<&mut Condition, String> {
+        let conditions = self
+            .runtimes
+            .iter_mut()
+            .filter(|runtime| runtime.tag.bead.as_str() == bead)
+            .map(|runtime| &mut runtime.condition);
+        conditions
+            .into_iter()
+            .find(|condition| matches!(condition, Condition::Alive { .. }))
+            .ok_or(format!("{bead} has no live runtime"))
+    }
+
+    /// Ends a bead's runtime, as if by itself.
+    pub fn exit(&mut self, bead: &str, status: i32) -> Result<(), String> {
+        *self.condition_of(bead)? =
+            Condition::Exited(Exit { status: Some(status), output: String::new() });
+        Ok(())
+    }
+
+    pub(super) fn issue(&mut self, effect: Effect, now: Timestamp) {
+        let behaviour = match &effect {
+            Effect::Start(launch) => {
+                self.launched.push(Launch::clone(launch));
+                self.starts
+            }
+            Effect::Stop(stop) if self.live().any(|runtime| runtime.tag == stop.tag) => {
+                self.stopped.push(stop.tag.bead.clone());
+                self.stops
+            }
+            Effect::Stop(_) => Behaviour::Ok,
+            Effect::Type(_) => self.nudges,
+            Effect::Check(_) => Behaviour::Hang,
+        };
+        if behaviour == Behaviour::Hang {
+            self.hanging.push(Hanging { effect, issued_at: now, heard: true });
+        } else {
+            let report = self.perform(effect, behaviour == Behaviour::Ok);
+            self.reports.extend(report);
+        }
+    }
+
+    /// Ends the oldest hanging start or stop of a bead.
+    pub fn land(&mut self, bead: &str, succeeds: bool) -> Result<(), String> {
+        let position = self.hanging.iter().position(|hanging| match &hanging.effect {
+            Effect::Start(launch) => launch.tag.bead.as_str() == bead,
+            Effect::Stop(stop) => stop.tag.bead.as_str() == bead,
+            Effect::Check(_) | Effect::Type(_) => false,
+        });
+        let Hanging { effect, heard, .. } =
+            self.hanging.remove(position.ok_or(format!("no start or stop of {bead} hangs"))?);
+        let report = self.perform(effect, succeeds);
+        self.reports.extend(report.filter(|_| heard));
+        Ok(())
+    }
+
+    fn perform(&mut self, effect: Effect, succeeds: bool) -> Option<Report> {
+        let mut result = if succeeds { Ok(()) } else { Err("scripted failure".to_owned()) };
+        match effect {
+            Effect::Start(launch) => {
+                let Launch { tag, name, .. } = *launch;
+                if self.live().any(|runtime| runtime.name == name) {
+                    result = Err("the name is taken".into());
+                } else if succeeds {
+                    self.runtimes.retain(|remains| remains.name != name);
+                    self.runtimes.push(Sighting { tag: tag.clone(), name, condition: ALIVE });
+                }
+                Some(Report::Started(tag, result))
+            }
+            Effect::Stop(Stop { tag, .. }) => {
+                self.runtimes.retain(|runtime| !succeeds || runtime.tag != tag);
+                Some(Report::Stopped(tag, result))
+            }
+            Effect::Type(typing) => {
+                if !self.live().any(|runtime| runtime.tag == typing.tag) {
+                    result = Err("it is not running".into());
+                } else if succeeds {
+                    self.typed.entry(typing.tag.bead).or_default().push(typing.text);
+                }
+                typing.receipt.map(|receipt| Report::Typed(receipt, result))
+            }
+            Effect::Check(_) => None,
+        }
+    }
+
+    /// What the controller has yet to hear, with the checks that have answered or run out of time.
+    pub(super) fn take_reports(&mut self, now: Timestamp) -> Vec<Report> {
+        self.hanging.retain(|hanging| {
+            let Effect::Check(script) = &hanging.effect else { return true };
+            let late =
+                (hanging.issued_at.after(script.limit) <= now).then(|| Err("timed out".to_owned()));
+            let Some(output) = self.checks.get(&script.template).cloned().or(late) else {
+                return true;
+            };
+            self.reports
+                .extend(hanging.heard.then(|| Report::Checked(script.template.clone(), output)));
+            false
+        });
+        std::mem::take(&mut self.reports)
+    }
+
+    pub(super) fn lose_controller(&mut self) {
+        self.reports.clear();
+        self.hanging.iter_mut().for_each(|hanging| hanging.heard = false);
+    }
+
+    pub(super) fn reboot(&mut self) {
+        self.runtimes.clear();
+        self.hanging.clear();
+    }
+}

@@ -1,0 +1,230 @@
+//! A city on a scripted machine with a clock that stands still, driven one request at a time.
+
+mod machine;
+
+use std::time::Duration;
+
+use gc_adapters::store::Store;
+use gc_core::{
+    client::{self, Client, Presence},
+    command::{Invocation, Outcome},
+    config::Fingerprint,
+    controller::{self, Controller, Role, Wait},
+    error::Error,
+    store::{Commit, Verdict},
+    time::Timestamp,
+};
+
+pub use self::machine::{Behaviour, Machine};
+use crate::Fallible;
+
+/// When every simulation begins: 2026-01-01T00:00:00Z.
+pub const BEGINNING: Timestamp = Timestamp(1_767_225_600_000);
+/// A controller that needs more passes than this at one instant is running away.
+const MAX_PASSES: usize = 200;
+const COMMAND_POLL: Duration = Duration::from_millis(100);
+
+/// A store, a machine, a clock and perhaps a controller.
+pub struct Simulation<S> {
+    /// The store.
+    pub store: S,
+    /// Everything else.
+    pub machine: Machine,
+    /// The time.
+    pub now: Timestamp,
+    /// How many commits have been applied, apart from elections.
+    pub writes: usize,
+    /// How many effects have been issued.
+    pub effects: usize,
+    controller: Option<Controller>,
+    boots: u32,
+}
+
+impl<S: Store> Simulation<S> {
+    /// A simulation with no controller yet.
+    pub fn new(store: S) -> Self {
+        Self {
+            store,
+            machine: Machine::default(),
+            now: BEGINNING,
+            writes: 0,
+            effects: 0,
+            controller: None,
+            boots: 0,
+        }
+    }
+
+    /// What the current boot's controllers start runs under.
+    pub fn host(&self) -> Fingerprint {
+        Fingerprint::of_texts([self.boots.to_string().as_str()])
+    }
+
+    /// Ends the controller, without a word to anything that it has under way.
+    pub fn end_controller(&mut self) {
+        self.controller = None;
+        self.machine.lose_controller();
+    }
+
+    /// Elects a new controller, in place of any other.
+    pub fn start_controller(&mut self, role: Role) -> Fallible<()> {
+        self.end_controller();
+        self.controller = Some(Controller::new(role, self.host()));
+        let writes = self.writes;
+        self.advance_while(|request| !matches!(request, controller::Request::Observe))?;
+        self.writes = writes;
+        Ok(())
+    }
+
+    /// Replaces the controller. In a city that is being stopped, `gc stop` is what takes over.
+    pub fn crash(&mut self) -> Fallible<()> {
+        let (city, _) = self.store.read(|snapshot| snapshot.city_and_config())??;
+        self.start_controller(if city.stopped { Role::Stop } else { Role::Serve })
+    }
+
+    /// Does as `gc stop` does once its mark is set: takes the controller's role if nobody has it.
+    pub fn see_stop_through(&mut self) -> Fallible<()> {
+        if self.controller.is_none() { self.start_controller(Role::Stop) } else { Ok(()) }
+    }
+
+    /// Loses every runtime and effect, and starts a controller under a new boot.
+    pub fn reboot(&mut self) -> Fallible<()> {
+        self.boots += 1;
+        self.machine.reboot();
+        self.start_controller(Role::Serve)
+    }
+
+    /// Observes, reads and decides one pass.
+    pub fn plan(&mut self) -> Fallible<()> {
+        self.finish_pass()?;
+        self.advance_while(|request| !matches!(request, controller::Request::Read))?;
+        self.advance()
+    }
+
+    /// Applies the commits of the pass that is under way.
+    pub fn commit(&mut self) -> Fallible<()> {
+        self.advance_while(|request| matches!(request, controller::Request::Commit(_)))
+    }
+
+    /// Applies the commits of the pass that is under way, and issues its effects.
+    pub fn finish_pass(&mut self) -> Fallible<()> {
+        use controller::Request::{Commit, Exit, Issue};
+        self.advance_while(|request| matches!(request, Commit(_) | Issue(_) | Exit(_)))
+    }
+
+    /// Finishes the pass that is under way, or else runs one.
+    pub fn pass(&mut self) -> Fallible<()> {
+        use controller::Request::{Commit, Issue};
+        if !matches!(self.controller.as_ref().map(Controller::request), Some(Commit(_) | Issue(_)))
+        {
+            self.plan()?;
+        }
+        self.finish_pass()
+    }
+
+    /// Runs passes until one does nothing.
+    pub fn settle(&mut self) -> Fallible<()> {
+        for _ in 0..MAX_PASSES {
+            let effects = self.effects;
+            self.pass()?;
+            let hurried = matches!(
+                self.controller.as_ref().map(Controller::request),
+                Some(controller::Request::Wait(Wait::No))
+            );
+            if !hurried && self.effects == effects {
+                return Ok(());
+            }
+        }
+        Err(format!("the controller is still busy after {MAX_PASSES} passes").into())
+    }
+
+    fn advance_while(&mut self, more: impl Fn(controller::Request<'_>) -> bool) -> Fallible<()> {
+        while self.controller.as_ref().is_some_and(|controller| more(controller.request())) {
+            self.advance()?;
+        }
+        Ok(())
+    }
+
+    /// Performs one request of the controller's.
+    fn advance(&mut self) -> Fallible<()> {
+        use controller::{Reply, Request};
+        let Some(mut controller) = self.controller.take() else { return Ok(()) };
+        match controller.request() {
+            Request::Observe => controller.reply(Reply::Observed(self.machine.observe())),
+            Request::Read => {
+                self.store.read(|snapshot| controller.reply(Reply::Read(snapshot, &self.now)))?
+            }
+            Request::Commit(commits) => {
+                let verdicts = self.apply(commits)?;
+                controller.reply(Reply::Committed(&verdicts));
+            }
+            Request::Issue(effects) => {
+                self.effects += effects.len();
+                effects.iter().for_each(|effect| self.machine.issue(effect.clone(), self.now));
+                controller.reply(Reply::Issued);
+            }
+            Request::Wait(_) => {
+                controller.reply(Reply::Woken(self.machine.take_reports(self.now), self.now))
+            }
+            Request::Exit(result) => return Ok(result.clone()?),
+        }
+        controller.take_fault().map_or(Ok(()), Err)?;
+        self.controller = Some(controller);
+        Ok(())
+    }
+
+    fn apply(&mut self, commits: &[Commit]) -> Fallible<Vec<Verdict>> {
+        let verdicts = self.store.apply(commits, self.now)?;
+        self.writes += verdicts.iter().filter(|verdict| **verdict == Verdict::Applied).count();
+        Ok(verdicts)
+    }
+
+    /// Lets a command read and decide.
+    pub fn begin(&mut self, invocation: impl Into<Invocation>) -> Fallible<Client> {
+        let mut client = Client::new(invocation);
+        self.read_for(&mut client)?;
+        Ok(client)
+    }
+
+    fn read_for(&mut self, client: &mut Client) -> Fallible<()> {
+        let presence = if self.controller.is_some() { Presence::Running } else { Presence::Absent };
+        Ok(self
+            .store
+            .read(|snapshot| client.reply(client::Reply::Read(snapshot, &self.now, presence)))?)
+    }
+
+    /// Takes a command to its end. While it waits its own clock runs on, and the controller settles
+    /// if the command waits for an outcome; the city's clock stands still.
+    pub fn finish(&mut self, mut client: Client) -> Fallible<Result<Outcome, Error>> {
+        use client::{Reply, Request};
+        let (now, mut waited) = (self.now, Duration::ZERO);
+        loop {
+            match client.request() {
+                Request::Done(outcome) => return Ok(outcome.clone()),
+                Request::Read => {
+                    self.now = now.after(waited);
+                    self.read_for(&mut client)?;
+                    self.now = now;
+                }
+                Request::Commit(commit) => {
+                    let verdicts = self.apply(std::slice::from_ref(commit))?;
+                    verdicts
+                        .into_iter()
+                        .for_each(|verdict| client.reply(Reply::Committed(verdict)));
+                }
+                Request::Observe => client.reply(Reply::Observed(self.machine.observe())),
+                Request::Wait => {
+                    if client.invocation().wait {
+                        self.settle()?;
+                    }
+                    waited = waited * 2 + COMMAND_POLL;
+                    client.reply(Reply::Waited);
+                }
+            }
+        }
+    }
+
+    /// Runs a command from start to end.
+    pub fn run(&mut self, invocation: impl Into<Invocation>) -> Fallible<Result<Outcome, Error>> {
+        self.finish(Client::new(invocation))
+    }
+}
