@@ -1,0 +1,59 @@
+//! `gc config check` and `gc reload`.
+
+use clap::Subcommand;
+use gc_core::command::Trigger;
+use serde_json::json;
+
+use crate::{
+    context::{Context, Warnings, invalid_config},
+    output::{Ran, cells, fields},
+};
+
+#[derive(Subcommand)]
+pub(crate) enum Verb {
+    /// Validate the config on disk, and list the keys that have no effect
+    Check,
+}
+
+impl Verb {
+    pub(super) fn run(self, context: &Context) -> Ran {
+        let Self::Check = self;
+        let loaded = context.load(Warnings::Show).map_err(|error| invalid_config(&error))?;
+        let agents = |implicit| {
+            let templates =
+                loaded.config.templates().filter(|template| template.implicit == implicit);
+            templates.map(|template| template.id.as_str()).collect::<Vec<_>>()
+        };
+        let named: Vec<_> = loaded.config.named_sessions().map(|named| named.id.as_str()).collect();
+        let report = json!({
+            "agents": agents(false),
+            "implicit_agents": agents(true),
+            "named_sessions": named,
+            "ignored_keys": loaded.ignored_keys,
+            "warnings": Vec::from_iter(loaded.warnings.iter().map(|warning| warning.summary())),
+        });
+        context.out.answer(&report, || {
+            let lists = fields([
+                ("agents", Some(cells(agents(false)))),
+                ("providers", Some(agents(true)).filter(|agents| !agents.is_empty()).map(cells)),
+                ("named sessions", Some(cells(&named))),
+                (
+                    "not acted on",
+                    Some(&loaded.ignored_keys).filter(|keys| !keys.is_empty()).map(cells),
+                ),
+            ]);
+            format!("The config is valid.\n{lists}")
+        })
+    }
+}
+
+pub(super) fn reload(context: &Context) -> Ran {
+    let (_, changed) =
+        context.put_in_force(&mut context.city.store()?, Trigger::Explicit, Warnings::Show)?;
+    let text = if changed {
+        "The config on disk is now in force."
+    } else {
+        "The config on disk was in force already."
+    };
+    context.out.answer(&json!({"changed": changed}), || text)
+}

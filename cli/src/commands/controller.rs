@@ -1,0 +1,262 @@
+//! `gc start`, `gc stop` and `gc reconcile`.
+
+use std::{
+    env,
+    fs::OpenOptions,
+    path::PathBuf,
+    process::{self, Stdio},
+    thread,
+    time::{Duration, Instant},
+};
+
+use clap::Args;
+use gc_adapters::{
+    city::{CityDir, io_error},
+    command::{self, Served},
+    controller::{EventLoop, Notice, Quitter},
+    presence::{self, Seat},
+    store::Sqlite,
+};
+use gc_core::{
+    command::{Command, Trigger},
+    controller::Role,
+    error::{Code, Error},
+};
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::json;
+use signal_hook::{
+    consts::{SIGHUP, SIGINT, SIGTERM},
+    iterator::Signals,
+};
+
+use crate::{
+    context::{Context, Warnings},
+    output::{self, Output, Ran, line},
+};
+
+const LOG_FILE: &str = "controller.log";
+const POLL: Duration = Duration::from_millis(5);
+
+#[derive(Args)]
+pub(crate) struct Start {
+    /// The city
+    pub(super) dir: Option<PathBuf>,
+    /// Stay in the terminal and print each change; Ctrl-C then acts as `gc stop`
+    #[arg(long)]
+    foreground: bool,
+    /// This process is the one that `gc start` leaves behind
+    #[arg(long, hide = true)]
+    detached: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Stop {
+    /// The city
+    pub(super) dir: Option<PathBuf>,
+    /// End only the controller; the next one adopts the sessions
+    #[arg(long)]
+    keep_sessions: bool,
+}
+
+impl Start {
+    pub(super) fn run(&self, context: &Context) -> Ran {
+        if self.detached {
+            rustix::process::setsid().map_err(|error| {
+                io_error("detach the controller of", context.city.root(), error)
+            })?;
+        } else if !self.foreground {
+            return detach(context);
+        }
+        act(context, Seat::demand(&context.city)?, Role::Serve, |_| true)?;
+        context.out.answer(&json!({"controller": {"running": false, "pid": null}}), || "")
+    }
+}
+
+/// Leaves a controller behind, and returns once it serves.
+fn detach(context: &Context) -> Ran {
+    let city = &context.city;
+    let mut store = city.store()?;
+    if let Some(holder) = presence::seated(city)? {
+        return Err(presence::already_running(Some(holder)));
+    }
+    // Faults of the config belong on this terminal, not in the log.
+    let (config, _) = context.put_in_force(&mut store, Trigger::Startup, Warnings::Show)?;
+    let log_path = city.state_dir().join(LOG_FILE);
+    let spawn = || {
+        let log = OpenOptions::new().create(true).append(true).open(&log_path)?;
+        let mut controller = process::Command::new(env::current_exe()?);
+        controller.args(["start", "--detached"]).arg(city.root()).current_dir(city.root());
+        controller.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).spawn()
+    };
+    let mut child =
+        spawn().map_err(|error| io_error("start a controller logging to", &log_path, error))?;
+    let pid = child.id();
+    let see_log = format!("see {}", log_path.display());
+    poll(config.settings().longest_wait(), "the controller did not come up", &see_log, || {
+        let serving = presence::serving(city)?.and_then(|holder| holder.pid);
+        if serving == Some(Pid::from_child(&child)) {
+            return Ok(Some(()));
+        }
+        match (
+            child
+                .try_wait()
+                .map_err(|error| io_error("follow the controller of", city.root(), error))?,
+            presence::seated(city)?,
+        ) {
+            (None, _) => Ok(None),
+            (Some(_), Some(rival)) => Err(presence::already_running(Some(rival))),
+            (Some(status), None) => Err(Error::new(
+                Code::RuntimeFailed,
+                format!("the controller ended at once ({status})"),
+                &see_log,
+            )),
+        }
+    })?;
+    let text = || {
+        format!(
+            "Started {} (process {pid}). Its log is {}.",
+            line(config.name()),
+            line(log_path.display())
+        )
+    };
+    context.out.answer(&json!({"controller": {"running": true, "pid": pid}}), text)
+}
+
+pub(super) fn reconcile(context: &Context) -> Ran {
+    let changes = act(context, Seat::demand(&context.city)?, Role::Settle, |_| !context.out.json)?;
+    context.out.answer(&json!({"changes": changes}), || "")
+}
+
+impl Stop {
+    pub(super) fn run(&self, context: &Context) -> Ran {
+        let city = &context.city;
+        let report = |text: &str| {
+            context.out.answer(&json!({"controller": {"running": false, "pid": null}}), || text)
+        };
+        let Some(mut store) = city.existing_store()? else {
+            return report("The city has never run.");
+        };
+        let limit = match command::config_in_force(&mut store) {
+            Err(error) if error.code == Code::InvalidConfig => {
+                return report("The city has never run.");
+            }
+            config => config?.settings().longest_wait(),
+        };
+        let late = "the controller has not ended";
+        let hint = format!("see {}", city.state_dir().join(LOG_FILE).display());
+        if self.keep_sessions {
+            if let Some(pid) = presence::seated(city)?.and_then(|holder| holder.pid) {
+                kill_process(pid, Signal::TERM)
+                    .map_err(|error| io_error("signal the controller of", city.root(), error))?;
+            }
+            poll(limit, late, &hint, || Ok(presence::seated(city)?.is_none().then_some(())))?;
+            return report("The controller has ended; the sessions run on.");
+        }
+        // A controller that serves sees the stop through. Whatever it leaves, or all if there is none, is done here.
+        let seat = poll(limit, late, &hint, || {
+            let seat = Seat::take(city)?;
+            // Again each time, because a controller that was only just starting clears the mark.
+            command::run(city, &mut store, Command::Stop, Served::ByThisProcess)?;
+            Ok(seat)
+        })?;
+        act(context, seat, Role::Stop, |notice| matches!(notice, Notice::Trouble(_)))?;
+        report("City stopped.")
+    }
+}
+
+/// Acts as the controller in this process, and returns how many changes were made meanwhile.
+fn act(
+    context: &Context,
+    seat: Seat,
+    role: Role,
+    shown: impl Fn(&Notice) -> bool,
+) -> Result<u64, Error> {
+    let (city, out) = (&context.city, context.out);
+    let mut store = city.store()?;
+    if role != Role::Stop {
+        context.put_in_force(&mut store, Trigger::Startup, Warnings::Show)?;
+    }
+    let signals = Signals::new([SIGINT, SIGTERM, SIGHUP])
+        .map_err(|error| io_error("handle signals for", city.root(), error))?;
+    let event_loop = EventLoop::new(city, store, seat, role)?;
+    let (signalled_city, quitter, stop_store) = (
+        city.clone(),
+        event_loop.quitter(),
+        (role == Role::Serve).then(|| city.store()).transpose()?,
+    );
+    let handler = move || obey(signals, &signalled_city, stop_store, &quitter, out);
+    thread::Builder::new()
+        .spawn(handler)
+        .map_err(|error| io_error("handle signals for", city.root(), error))?;
+    let mut changes = 0;
+    let finished = event_loop.run(|notice| {
+        changes += u64::from(matches!(notice, Notice::Change(_)));
+        if shown(&notice) {
+            tell(&notice, out);
+        }
+    })?;
+    if finished || role == Role::Serve {
+        Ok(changes)
+    } else {
+        Err(Error::new(
+            Code::RuntimeFailed,
+            "interrupted before the city had settled",
+            "run the command again to finish",
+        ))
+    }
+}
+
+/// The first Ctrl-C stops the city, if there is a store to stop it in. Any other signal only ends the controller.
+fn obey(
+    mut signals: Signals,
+    city: &CityDir,
+    mut store: Option<Sqlite>,
+    quitter: &Quitter,
+    out: Output,
+) {
+    for signal in &mut signals {
+        match store.take().filter(|_| signal == SIGINT) {
+            None => quitter.quit(),
+            Some(mut store) => {
+                if let Err(error) =
+                    command::run(city, &mut store, Command::Stop, Served::ByThisProcess)
+                {
+                    out.warning(
+                        error.message,
+                        "press Ctrl-C again to end the controller and leave the sessions running",
+                    );
+                }
+            }
+        }
+    }
+}
+
+/// A controller whose output has gone away carries on.
+fn tell(notice: &Notice, out: Output) {
+    match notice {
+        Notice::Trouble(trouble) => out.warning(trouble, ""),
+        Notice::Change(_) if out.json => {}
+        Notice::Change(entry) => {
+            let time = jiff::Timestamp::from_millisecond(entry.at.0)
+                .unwrap_or_default()
+                .to_zoned_datetime(jiff::tz::TimeZone::system());
+            let _ = output::raw(&format!("{}  {}", time.strftime("%F %T"), line(&entry.event)));
+        }
+    }
+}
+
+fn poll<T>(
+    limit: Duration,
+    late: &str,
+    hint: &str,
+    mut attempt: impl FnMut() -> Result<Option<T>, Error>,
+) -> Result<T, Error> {
+    let began = Instant::now();
+    while began.elapsed() < limit {
+        if let Some(done) = attempt()? {
+            return Ok(done);
+        }
+        thread::sleep(POLL);
+    }
+    Err(Error::new(Code::TimedOut, format!("{late} within {}s", limit.as_secs()), hint))
+}

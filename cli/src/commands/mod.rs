@@ -1,0 +1,113 @@
+//! One file per command family.
+
+mod config;
+mod controller;
+mod doctor;
+mod hook;
+mod init;
+mod mail;
+mod selection;
+mod session;
+mod status;
+mod suspension;
+mod transfer;
+mod work;
+
+use std::path::PathBuf;
+
+use clap::Subcommand;
+
+use crate::{
+    Globals,
+    context::Context,
+    output::{Output, Ran},
+};
+
+#[derive(Subcommand)]
+pub(crate) enum Family {
+    /// Write a small city
+    Init {
+        /// Where [default: --city, else the working directory]
+        dir: Option<PathBuf>,
+    },
+    /// Run the controller
+    Start(controller::Start),
+    /// Stop the sessions and the controller; the sessions come back at the next start
+    Stop(controller::Stop),
+    /// Act as the controller until the city has settled, then exit; the sessions live on
+    Reconcile,
+    /// Put the config on disk in force
+    Reload,
+    /// Show the controller, the named sessions and each config's capacity
+    Status,
+    /// Find stale owners, stale routes and name conflicts; exit 1 if there are any
+    Doctor,
+    /// Examine the config
+    #[command(subcommand)]
+    Config(config::Verb),
+    /// Create, wake, suspend and close sessions
+    #[command(subcommand)]
+    Session(session::Verb),
+    /// Give work to a session, or route it to a config's workers
+    Sling(work::Sling),
+    /// Create, assign and finish work
+    #[command(subcommand)]
+    Work(work::Verb),
+    /// Show the calling session's next work; exit 1 if there is none
+    Hook {
+        /// Claim it, atomically
+        #[arg(long)]
+        claim: bool,
+    },
+    /// Send and read mail
+    #[command(subcommand)]
+    Mail(mail::Verb),
+    /// For agents: bow out, or ask for a restart
+    #[command(subcommand)]
+    Runtime(hook::Verb),
+    /// Suspend and resume an agent config
+    #[command(subcommand)]
+    Agent(suspension::AgentVerb),
+    /// List, suspend and resume rigs
+    #[command(subcommand)]
+    Rig(suspension::RigVerb),
+    /// Stop every session, and start none until `gc resume`
+    Suspend,
+    /// Undo `gc suspend`
+    Resume,
+    /// Take in Gas City's beads.json, or the output of `bd export` or `gc export`
+    Import {
+        /// The file, or - for standard input
+        file: PathBuf,
+    },
+    /// Print the city's sessions, work and mail as JSON Lines
+    Export,
+}
+
+impl Family {
+    pub(crate) fn run(self, globals: &Globals, out: Output) -> Ran {
+        let city = || Context::new(globals, None, out);
+        match self {
+            Self::Init { dir } => init::run(dir.as_deref().or(globals.city.as_deref()), out),
+            Self::Start(start) => start.run(&Context::new(globals, start.dir.as_deref(), out)?),
+            Self::Stop(stop) => stop.run(&Context::new(globals, stop.dir.as_deref(), out)?),
+            Self::Reconcile => controller::reconcile(&city()?),
+            Self::Reload => config::reload(&city()?),
+            Self::Status => status::run(&city()?),
+            Self::Doctor => doctor::run(&city()?),
+            Self::Config(verb) => verb.run(&city()?),
+            Self::Session(verb) => verb.run(&city()?),
+            Self::Sling(sling) => sling.run(&city()?),
+            Self::Work(verb) => verb.run(&city()?),
+            Self::Hook { claim } => hook::run(&city()?, claim),
+            Self::Mail(verb) => verb.run(&city()?),
+            Self::Runtime(verb) => verb.run(&city()?),
+            Self::Agent(verb) => verb.run(&city()?),
+            Self::Rig(verb) => verb.run(&city()?),
+            Self::Suspend => suspension::of_city(&city()?, true),
+            Self::Resume => suspension::of_city(&city()?, false),
+            Self::Import { file } => transfer::import(&city()?, &file),
+            Self::Export => transfer::export(&city()?),
+        }
+    }
+}

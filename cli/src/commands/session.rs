@@ -1,0 +1,335 @@
+//! `gc session …`.
+
+use std::{
+    io::{self, IsTerminal},
+    os::unix::process::CommandExt,
+    path::Path,
+    sync::Arc,
+    time::Duration,
+};
+
+use clap::{Args, Subcommand};
+use gc_adapters::{city::io_error, clock, runtimes::Runtimes};
+use gc_core::{
+    bead::{Bead, State},
+    command::{Action, Command, Outcome},
+    config::RuntimeKind,
+    delivery::Nudge,
+    error::Error,
+    time::parse_duration,
+};
+use serde_json::json;
+
+use super::selection::Selection;
+use crate::{
+    context::{Context, unexpected},
+    objects,
+    output::{Ran, cell, cells, fields, line, screen, table},
+};
+
+#[derive(Subcommand)]
+pub(crate) enum Verb {
+    /// Create a manual session, start it and attach to it
+    New {
+        /// The agent config
+        config: String,
+        /// A name to call it by
+        #[arg(long)]
+        alias: Option<String>,
+        /// Do not attach
+        #[arg(long)]
+        no_attach: bool,
+        #[command(flatten)]
+        waiting: Waiting,
+    },
+    /// List the sessions that have a bead; `gc status` also shows reserved names
+    List {
+        /// Only these states, or `all` [default: every one but closed]
+        #[arg(long, value_delimiter = ',', value_parser = |text: &str| Selection::parse(text, State::ALL))]
+        state: Vec<Selection<State>>,
+        /// Only this agent config's
+        #[arg(long, value_name = "CONFIG")]
+        template: Option<String>,
+    },
+    /// Show one session, with its last exit and its undelivered nudges
+    Show(Target),
+    /// Wake a session, and connect this terminal to it
+    Attach(Target),
+    /// Lift a session's hold or quarantine, and start it
+    Wake(Awaited),
+    /// Stop a session, and keep it stopped until it is woken
+    Suspend(Target),
+    /// Keep a session running
+    Pin(Target),
+    /// Undo `pin`; the session is not stopped
+    Unpin(Target),
+    /// Stop a session's runtime; it starts again if it has a reason to run
+    Kill(Target),
+    /// End a session's conversation, and restart it if it runs
+    Reset(Target),
+    /// End a session for good; it must own no unfinished work
+    Close(Awaited),
+    /// Give a manual or ephemeral session another alias
+    Alias {
+        #[command(flatten)]
+        target: Target,
+        /// The new alias
+        alias: String,
+    },
+    /// Queue text to be typed into a session once it runs
+    Nudge {
+        #[command(flatten)]
+        target: Target,
+        /// The text; put `--` before it if it begins with a dash
+        #[arg(required = true)]
+        text: Vec<String>,
+    },
+    /// Print a session's latest output
+    Peek {
+        #[command(flatten)]
+        target: Target,
+        /// How many lines
+        #[arg(long, default_value_t = 50)]
+        lines: usize,
+    },
+    /// Close sessions that were retired long ago and hold nothing
+    Prune {
+        /// How long ago, such as 36h or 7d
+        #[arg(long, default_value = "7d", value_name = "DURATION", value_parser = parse_age)]
+        before: Duration,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct Target {
+    /// A bead ID, a named session, an alias or a runtime name
+    session: String,
+}
+
+#[derive(Args)]
+pub(crate) struct Waiting {
+    /// Return once the intent is stored, without waiting for its outcome
+    #[arg(long)]
+    no_wait: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Awaited {
+    #[command(flatten)]
+    target: Target,
+    #[command(flatten)]
+    waiting: Waiting,
+}
+
+fn parse_age(text: &str) -> Result<Duration, String> {
+    let days = text.strip_suffix('d').and_then(|days| parse_duration(&format!("{days}h")).ok());
+    days.map_or_else(
+        || parse_duration(text).map_err(|error| error.to_string()),
+        |hours| Ok(hours.saturating_mul(24)),
+    )
+}
+
+impl Target {
+    fn to(&self, action: Action) -> Command {
+        Command::Session(action, self.session.as_str().into())
+    }
+}
+
+impl Verb {
+    pub(super) fn run(self, context: &Context) -> Ran {
+        let act = |target: &Target, action| report(context, context.run(target.to(action))?);
+        let await_outcome = |awaited: &Awaited, action| {
+            report(
+                context,
+                context.run_waiting(awaited.target.to(action), !awaited.waiting.no_wait)?,
+            )
+        };
+        match self {
+            Self::New { config, alias, no_attach, waiting } => {
+                let outcome = context.run_waiting(
+                    Command::New { template: config.into(), alias },
+                    !waiting.no_wait,
+                )?;
+                let runtime = context
+                    .view(|snapshot| Ok(snapshot.city_and_config()?.1.settings().runtime))?;
+                let attaches = !no_attach
+                    && !waiting.no_wait
+                    && runtime == RuntimeKind::Tmux
+                    && has_terminal(context);
+                if attaches {
+                    attach(context, &*bead_of(outcome)?)
+                } else {
+                    report(context, outcome)
+                }
+            }
+            Self::Attach(target) => {
+                let outcome = context.run_waiting(target.to(Action::Attach), true)?;
+                if has_terminal(context) {
+                    return attach(context, &*bead_of(outcome)?);
+                }
+                if !context.out.json {
+                    context.out.warning(
+                        "the session was woken, but there is no terminal to attach",
+                        "`gc session peek` prints its output",
+                    );
+                }
+                report(context, outcome)
+            }
+            Self::List { state, template } => list(context, &state, template),
+            Self::Show(target) => act(&target, Action::Show),
+            Self::Wake(awaited) => await_outcome(&awaited, Action::Wake),
+            Self::Close(awaited) => await_outcome(&awaited, Action::Close),
+            Self::Suspend(target) => act(&target, Action::Suspend),
+            Self::Pin(target) => act(&target, Action::Pin),
+            Self::Unpin(target) => act(&target, Action::Unpin),
+            Self::Kill(target) => act(&target, Action::Kill),
+            Self::Reset(target) => act(&target, Action::Reset),
+            Self::Alias { target, alias } => report(
+                context,
+                context.run(Command::Alias { target: target.session.into(), alias })?,
+            ),
+            Self::Nudge { target, text } => report(
+                context,
+                context
+                    .run(Command::Nudge { target: target.session.into(), text: text.join(" ") })?,
+            ),
+            Self::Peek { target, lines } => {
+                let bead = bead_of(context.run(target.to(Action::Peek))?)?;
+                let output = screen(&runtimes(context)?.peek(&bead, lines)?);
+                context.out.answer(&json!({"id": bead.id, "output": output}), || &output)
+            }
+            Self::Prune { before } => match context.run(Command::Prune { older_than: before })? {
+                Outcome::Sessions(closed) => print_list(context, &closed, "Nothing to prune."),
+                other => Err(unexpected(&other)),
+            },
+        }
+    }
+}
+
+fn has_terminal(context: &Context) -> bool {
+    !context.out.json && io::stdin().is_terminal() && io::stdout().is_terminal()
+}
+
+fn runtimes(context: &Context) -> Result<Runtimes, Error> {
+    Ok(Runtimes::new(&context.city, context.city.store()?.id()))
+}
+
+fn attach(context: &Context, bead: &Bead) -> Ran {
+    let mut command = runtimes(context)?.attach(bead)?;
+    let error = command.exec();
+    Err(io_error("run", Path::new(command.get_program()), error))
+}
+
+fn bead_of(outcome: Outcome) -> Result<Arc<Bead>, Error> {
+    match outcome {
+        Outcome::Session(bead) => Ok(bead),
+        other => Err(unexpected(&other)),
+    }
+}
+
+fn report(context: &Context, outcome: Outcome) -> Ran {
+    match outcome {
+        Outcome::Session(bead) => context.out.answer(&objects::session(&bead), || {
+            let marks =
+                marks(&bead).into_iter().map(|mark| format!(", {mark}")).collect::<String>();
+            line(format_args!("Session {} ({}) is {}{marks}.", bead.handle(), bead.id, bead.state))
+        }),
+        Outcome::Retained(identity, closing) => {
+            context.out.answer(&closing.as_deref().map(objects::session), || {
+                line(format_args!(
+                    "The session of {identity} is closing; its successor will start."
+                ))
+            })
+        }
+        Outcome::Details(bead, nudges) => {
+            let mut object = objects::session(&bead);
+            object["nudges"] = nudges.iter().map(|nudge| objects::nudge(nudge)).collect();
+            context.out.answer(&object, || details(&bead, &nudges))
+        }
+        Outcome::Nudge(nudge) => context.out.answer(&objects::nudge(&nudge), || {
+            line(format_args!("Nudge {} is queued for {}.", nudge.id, nudge.to.token()))
+        }),
+        other => Err(unexpected(&other)),
+    }
+}
+
+fn marks(bead: &Bead) -> Vec<String> {
+    let flags = [
+        (bead.closing, "closing"),
+        (bead.held, "held"),
+        (bead.pinned, "pinned"),
+        (bead.wake_pending, "wake pending"),
+        (!bead.eligible && bead.is_open(), "ineligible"),
+    ];
+    let flags = flags.into_iter().filter(|(applies, _)| *applies).map(|(_, flag)| flag.to_owned());
+    let stopping = bead.stopping().map(|reason| format!("stopping ({reason})"));
+    let pause =
+        bead.health.pause.filter(|_| bead.is_in_working_set()).map(|pause| pause.kind.to_string());
+    flags.chain(stopping).chain(pause).collect()
+}
+
+fn details(bead: &Bead, nudges: &[Arc<Nudge>]) -> String {
+    let some = |values: String| Some(values).filter(|values| values != "-");
+    let known = [
+        ("id", Some(bead.id.to_string())),
+        ("state", Some(bead.state.to_string())),
+        ("marks", some(cells(marks(bead)))),
+        ("config", Some(bead.template.to_string())),
+        ("origin", Some(bead.origin.as_str().into())),
+        (
+            "identity",
+            bead.identity()
+                .map(|identity| format!("{identity}, generation {}", cell(bead.generation()))),
+        ),
+        ("alias", bead.alias.as_ref().map(ToString::to_string)),
+        ("runtime name", Some(bead.session_name.to_string())),
+        ("starts", Some(bead.epoch.to_string())),
+        ("created", Some(clock::rfc3339(bead.created_at))),
+        ("paused until", bead.health.pause.map(|pause| clock::rfc3339(pause.until))),
+        ("bindings", some(cells(&bead.bindings))),
+        (
+            "last exit",
+            bead.last_exit.as_ref().map(|exit| format!("start {}: {}", exit.epoch, exit.summary)),
+        ),
+    ];
+    let nudges = nudges.iter().map(|nudge| {
+        let why = nudge.error.iter().map(|error| format!(" ({error})")).collect::<String>();
+        ("nudge", Some(format!("{} {}{why}: {}", nudge.id, nudge.status, nudge.text)))
+    });
+    let output = bead.last_exit.iter().flat_map(|exit| {
+        screen(&exit.output).lines().map(|text| format!("  | {text}\n")).collect::<Vec<_>>()
+    });
+    fields(known) + &output.collect::<String>() + &fields(nudges)
+}
+
+fn list(context: &Context, states: &[Selection<State>], template: Option<String>) -> Ran {
+    let states = Selection::resolve(states, State::ALL, |state| state != State::Closed);
+    match context.run(Command::List {
+        template: template.map(Into::into),
+        closed: states.contains(&State::Closed),
+    })? {
+        Outcome::Sessions(mut beads) => {
+            beads.retain(|bead| states.contains(&bead.state));
+            print_list(context, &beads, "No sessions.")
+        }
+        other => Err(unexpected(&other)),
+    }
+}
+
+fn print_list(context: &Context, beads: &[Arc<Bead>], empty: &str) -> Ran {
+    let row = |bead: &Arc<Bead>| {
+        let (id, config) = (bead.id.to_string(), bead.template.to_string());
+        [
+            id,
+            bead.handle().into(),
+            config,
+            bead.origin.as_str().into(),
+            bead.state.to_string(),
+            cells(marks(bead)),
+        ]
+    };
+    let objects: Vec<_> = beads.iter().map(|bead| objects::session(bead)).collect();
+    context.out.answer(&objects, || {
+        table(["ID", "NAME", "CONFIG", "ORIGIN", "STATE", "MARKS"], beads.iter().map(row), empty)
+    })
+}

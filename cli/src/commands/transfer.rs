@@ -1,0 +1,48 @@
+//! `gc import` and `gc export`.
+
+use std::{collections::BTreeMap, fs, io, path::Path, process::ExitCode, sync::Arc};
+
+use gc_adapters::transfer;
+use gc_core::{
+    command::{Command, Outcome},
+    error::{Code, Error},
+    legacy,
+};
+
+use crate::{
+    context::{Context, unexpected},
+    output::{self, Ran, cannot_print, cells, fields},
+};
+
+pub(super) fn import(context: &Context, file: &Path) -> Ran {
+    let text = if file == "-" { io::read_to_string(io::stdin()) } else { fs::read_to_string(file) };
+    let text = text.map_err(|error| {
+        Error::new(
+            Code::InvalidInput,
+            format!("cannot read {}: {error}", file.display()),
+            "name a readable file that is saved as UTF-8",
+        )
+    })?;
+    let import = transfer::parse(&file.to_string_lossy(), &text)?;
+    match context.run(Command::Import(Arc::new(import)))? {
+        Outcome::Imported(report) => context.out.answer(&report, || {
+            let counts = |kinds: &BTreeMap<String, u64>| {
+                (!kinds.is_empty())
+                    .then(|| cells(kinds.iter().map(|(kind, count)| format!("{count} {kind}"))))
+            };
+            fields([
+                ("imported", counts(&report.imported).or_else(|| Some("nothing".into()))),
+                ("already here", counts(&report.already_present)),
+                ("not taken", counts(&report.skipped)),
+            ])
+        }),
+        other => Err(unexpected(&other)),
+    }
+}
+
+pub(super) fn export(context: &Context) -> Ran {
+    for record in context.view(|snapshot| Ok(legacy::export(snapshot)?))? {
+        output::raw(&transfer::export_line(record).map_err(cannot_print)?)?;
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,169 @@
+//! Everything that `gc` prints. Text from users, agents and files never reaches a terminal as an escape.
+
+use std::{
+    fmt::Display,
+    io::{self, Write},
+    process::ExitCode,
+};
+
+use anstyle::{AnsiColor, Style};
+use comfy_table::{Table, presets};
+use gc_core::error::{Code, Error};
+use serde::Serialize;
+use serde_json::json;
+
+/// How a command ends.
+pub(crate) type Ran = Result<ExitCode, Error>;
+
+const ERROR: Style = AnsiColor::Red.on_default().bold();
+const WARNING: Style = AnsiColor::Yellow.on_default().bold();
+const HINT: Style = AnsiColor::Cyan.on_default().bold();
+
+/// Standard output and error, for people or for programs.
+#[derive(Clone, Copy)]
+pub(crate) struct Output {
+    pub(crate) json: bool,
+}
+
+impl Output {
+    pub(crate) fn new(json: bool) -> Self {
+        Self { json }
+    }
+
+    /// Prints a command's answer: `value` for programs, else `text`.
+    pub(crate) fn answer<T: Display>(
+        self,
+        value: &impl Serialize,
+        text: impl FnOnce() -> T,
+    ) -> Ran {
+        if self.json {
+            raw(&serde_json::to_string_pretty(value).map_err(cannot_print)?)?;
+        } else {
+            let text = text().to_string();
+            if !text.is_empty() {
+                raw(&inert(text.trim_end(), "\n\t"))?;
+            }
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+
+    /// The same, for a command whose exit status says whether it found anything.
+    pub(crate) fn verdict<T: Display>(
+        self,
+        yes: bool,
+        value: &impl Serialize,
+        text: impl FnOnce() -> T,
+    ) -> Ran {
+        self.answer(value, text)?;
+        Ok(if yes { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+
+    pub(crate) fn warning(self, message: impl Display, hint: &str) {
+        diagnose(WARNING, "warning", &message.to_string(), hint);
+    }
+
+    pub(crate) fn failure(self, error: &Error) {
+        diagnose(ERROR, &format!("error[{}]", error.code), &error.message, &error.hint);
+        let _ = self.answer(&json!({"error": error}), || "");
+    }
+
+    pub(crate) fn misuse(self, error: &clap::Error) {
+        let message = error
+            .to_string()
+            .lines()
+            .next()
+            .unwrap_or_default()
+            .trim_start_matches("error: ")
+            .to_owned();
+        let _ = self.answer(
+            &json!({"error": {"code": "usage", "message": message, "hint": "see `gc help`"}}),
+            || "",
+        );
+    }
+}
+
+/// If standard error is broken too, there is nobody left to tell.
+fn diagnose(style: Style, label: &str, message: &str, hint: &str) {
+    let mut stderr = anstream::stderr().lock();
+    let _ = writeln!(stderr, "{style}{label}{style:#}: {}", inert(message.trim_end(), "\n\t"));
+    if !hint.is_empty() {
+        let _ = writeln!(stderr, "{HINT}hint{HINT:#}: {}", line(hint));
+    }
+}
+
+/// Prints a line that is already safe. A closed pipe is no error.
+pub(crate) fn raw(text: &str) -> Result<(), Error> {
+    match writeln!(io::stdout().lock(), "{text}") {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(cannot_print(error)),
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn cannot_print(cause: impl Display) -> Error {
+    Error::new(
+        Code::RuntimeFailed,
+        format!("cannot write the output: {cause}"),
+        "check where the output goes",
+    )
+}
+
+/// `text` with its control characters spelled out, apart from those in `kept`.
+fn inert(text: &str, kept: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for letter in text.chars() {
+        if letter.is_control() && !kept.contains(letter) {
+            safe.extend(letter.escape_default());
+        } else {
+            safe.push(letter);
+        }
+    }
+    safe
+}
+
+/// `text`, made fit for one line.
+pub(crate) fn line(text: impl Display) -> String {
+    inert(&text.to_string(), "")
+}
+
+/// A program's output, without its colours and cursor movements.
+pub(crate) fn screen(text: &str) -> String {
+    anstream::adapter::strip_str(text).to_string().replace("\r\n", "\n")
+}
+
+/// Aligned columns, or `empty` if there are no rows.
+pub(crate) fn table<const N: usize>(
+    headings: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+    empty: &str,
+) -> String {
+    let mut table = Table::new();
+    table
+        .load_style(presets::NOTHING)
+        .set_header(headings)
+        .add_rows(rows.into_iter().map(|row| row.map(line)));
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    if table.is_empty() { empty.into() } else { table.trim_fmt() }
+}
+
+/// A value, or a dash for none.
+pub(crate) fn cell(value: Option<impl Display>) -> String {
+    value.map_or_else(|| "-".into(), |value| value.to_string())
+}
+
+/// Values between commas, or a dash for none.
+pub(crate) fn cells(values: impl IntoIterator<Item = impl Display>) -> String {
+    cell(
+        values
+            .into_iter()
+            .map(|value| value.to_string())
+            .reduce(|all, next| format!("{all}, {next}")),
+    )
+}
+
+/// One `label: value` line for each value that there is.
+pub(crate) fn fields<'a>(fields: impl IntoIterator<Item = (&'a str, Option<String>)>) -> String {
+    let present = fields.into_iter().filter_map(|(label, value)| {
+        Some(format!("{:<16}{}\n", format!("{label}:"), line(value?)))
+    });
+    present.collect()
+}

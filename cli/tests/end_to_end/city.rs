@@ -1,0 +1,262 @@
+//! A city in a temporary directory, which is stopped when the test ends.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::{Command, Output, Stdio},
+    thread,
+    time::{Duration, Instant},
+};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// Records its start, then lives until it is stopped and records what it is told.
+const STAND_IN: &str =
+    r#"echo "$GC_SESSION_ID $$" >> "$GC_CITY/starts"; exec cat >> "$GC_CITY/heard-$GC_SESSION_ID""#;
+
+/// One agent, `helper`, behind an `always` session named `mayor`.
+pub(crate) const MAYOR: &str = "
+[[agent]]
+name = 'helper'
+
+[[named_session]]
+name = 'mayor'
+template = 'helper'
+mode = 'always'
+";
+
+/// The same, on demand. The agent comes last, so that keys can be appended to it.
+pub(crate) const SCRIBE: &str = "
+[[named_session]]
+name = 'scribe'
+template = 'helper'
+
+[[agent]]
+name = 'helper'
+";
+
+pub(crate) struct City {
+    pub(crate) root: PathBuf,
+    runtime: &'static str,
+    _dir: TempDir,
+}
+
+/// Waits until `look` finds something. The limit only turns a hang into a failure.
+#[track_caller]
+pub(crate) fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+    let began = Instant::now();
+    loop {
+        if let Some(found) = look() {
+            return found;
+        }
+        assert!(began.elapsed() < Duration::from_secs(90), "never came true: {what}");
+        thread::sleep(Duration::from_millis(15));
+    }
+}
+
+#[track_caller]
+pub(crate) fn until(what: &str, mut holds: impl FnMut() -> bool) {
+    eventually(what, || holds().then_some(()));
+}
+
+/// A zombie is dead: not every init reaps.
+pub(crate) fn is_alive(pid: i32) -> bool {
+    let state =
+        Command::new("ps").args(["-o", "stat=", "-p", &pid.to_string()]).output().unwrap().stdout;
+    state.trim_ascii().first().is_some_and(|state| *state != b'Z')
+}
+
+pub(crate) fn signal(pid: i32, signal: Signal) {
+    kill_process(Pid::from_raw(pid).unwrap(), signal).unwrap();
+}
+
+pub(crate) fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}
+
+impl City {
+    pub(crate) fn new(body: &str) -> Self {
+        Self::under("subprocess", body)
+    }
+
+    pub(crate) fn under(runtime: &'static str, body: &str) -> Self {
+        let city = Self::empty(runtime);
+        city.configure(body);
+        city
+    }
+
+    /// The path has a space and a letter beyond ASCII, as people's do.
+    pub(crate) fn empty(runtime: &'static str) -> Self {
+        let dir = tempfile::tempdir().unwrap();
+        let root = dir.path().canonicalize().unwrap().join("my café");
+        fs::create_dir(&root).unwrap();
+        Self { root, runtime, _dir: dir }
+    }
+
+    /// Unless `body` says otherwise there is no patrol to speak of, so every test shows that events suffice.
+    pub(crate) fn configure(&self, body: &str) {
+        let patrol =
+            if body.contains("patrol_interval") { "" } else { "daemon.patrol_interval = '1h'" };
+        let head = format!(
+            "workspace.name = 'test'\nworkspace.start_command = '{STAND_IN}'\nsession.provider = '{}'",
+            self.runtime
+        );
+        self.write("city.toml", &format!("{head}\n{patrol}\n{body}"));
+    }
+
+    /// Writes in one step, so that no agent or script reads half a file.
+    pub(crate) fn write(&self, path: &str, text: &str) {
+        let (draft, path) = (self.root.join(".draft"), self.root.join(path));
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&draft, text).unwrap();
+        fs::rename(draft, path).unwrap();
+    }
+
+    pub(crate) fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.root.join(path)).unwrap_or_default()
+    }
+
+    pub(crate) fn copy_in(&self, from: &Path) {
+        assert!(
+            Command::new("cp")
+                .arg("-R")
+                .arg(from.join("."))
+                .arg(&self.root)
+                .status()
+                .unwrap()
+                .success()
+        );
+    }
+
+    pub(crate) fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_gc"));
+        command.args(args).current_dir(&self.root).stdin(Stdio::null());
+        for (name, _) in
+            std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"GC_"))
+        {
+            command.env_remove(name);
+        }
+        command
+    }
+
+    /// Runs the words of `line`.
+    pub(crate) fn run(&self, line: &str) -> Output {
+        self.command(&Vec::from_iter(line.split(' '))).output().unwrap()
+    }
+
+    #[track_caller]
+    pub(crate) fn gc(&self, line: &str) -> Value {
+        succeed(&mut self.command(&Vec::from_iter(line.split(' '))))
+    }
+
+    /// The message and hint of a command that must fail with `code`.
+    #[track_caller]
+    pub(crate) fn refused(&self, line: &str, code: &str) -> String {
+        let output = self.run(&format!("{line} --json"));
+        let error = &serde_json::from_slice::<Value>(&output.stdout).unwrap()["error"];
+        assert_eq!(
+            (output.status.code(), error["code"].as_str()),
+            (Some(1), Some(code)),
+            "{}",
+            text(&output.stdout)
+        );
+        assert!(text(&output.stderr).contains(&format!("error[{code}]: ")));
+        assert_ne!(error["hint"], "");
+        text(&output.stderr)
+    }
+
+    pub(crate) fn start(self) -> Self {
+        self.gc("start");
+        self
+    }
+
+    pub(crate) fn sessions(&self) -> Vec<Value> {
+        self.gc("session list --state all").as_array().unwrap().clone()
+    }
+
+    /// The session that `target` names, once it is in `state`.
+    #[track_caller]
+    pub(crate) fn once(&self, target: &str, state: &str) -> Value {
+        eventually(&format!("{target} is {state}"), || {
+            let output = self.run(&format!("session show {target} --json"));
+            serde_json::from_slice::<Value>(&output.stdout)
+                .ok()
+                .filter(|session| session["state"] == state && session["stopping"].is_null())
+        })
+    }
+
+    pub(crate) fn config_status(&self, name: &str) -> Value {
+        self.gc("status")["configs"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|config| config["name"] == name)
+            .unwrap()
+            .clone()
+    }
+
+    /// The process of each start of the stand-in so far.
+    pub(crate) fn starts(&self) -> Vec<i32> {
+        self.read("starts")
+            .lines()
+            .map(|line| line.split_once(' ').unwrap().1.parse().unwrap())
+            .collect()
+    }
+
+    /// The process of start number `count`, once there have been that many.
+    #[track_caller]
+    pub(crate) fn start_number(&self, count: usize) -> i32 {
+        eventually(&format!("{count} starts"), || self.starts().get(count - 1).copied())
+    }
+
+    pub(crate) fn kill_controller(&self) {
+        let pid = self.gc("status")["controller"]["pid"].as_i64().unwrap().try_into().unwrap();
+        signal(pid, Signal::KILL);
+        until("the controller is dead", || {
+            !is_alive(pid) && self.gc("status")["controller"]["running"] == false
+        });
+    }
+
+    /// Returns once the controller has made a whole pass that began after this call, and started `target`.
+    pub(crate) fn pass(&self, target: &str) {
+        self.gc(&format!("session wake {target}"));
+    }
+}
+
+#[track_caller]
+pub(crate) fn succeed(command: &mut Command) -> Value {
+    let output = command.arg("--json").output().unwrap();
+    assert!(output.status.success(), "{command:?}: {}", text(&output.stderr));
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
+impl Drop for City {
+    fn drop(&mut self) {
+        let stopped = self.run("stop");
+        if thread::panicking() {
+            eprintln!("{}", self.read(".gc/controller.log"));
+        } else {
+            assert!(stopped.status.success(), "{}", text(&stopped.stderr));
+            assert_eq!(
+                Vec::from_iter(self.starts().into_iter().filter(|pid| is_alive(*pid))),
+                [0; 0],
+                "left running"
+            );
+        }
+    }
+}
+
+/// A shell command that waits until the test creates `file` in the city, after creating `<file>.asked`.
+pub(crate) fn gate(file: &str) -> String {
+    format!(
+        r#"touch "$GC_CITY/{file}.asked"; while [ -d "$GC_CITY" ] && [ ! -e "$GC_CITY/{file}" ]; do sleep 0.02; done"#
+    )
+}
+
+impl City {
+    pub(crate) fn wait_at_gate(&self, file: &str) {
+        until("something waits at the gate", || self.root.join(format!("{file}.asked")).exists());
+    }
+}

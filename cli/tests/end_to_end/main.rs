@@ -1,0 +1,10 @@
+//! The `gc` binary, on real cities with real processes.
+
+mod city;
+mod config_change;
+mod controller;
+mod interface;
+mod sessions;
+mod terminals;
+mod transfer;
+mod work;

@@ -1,0 +1,172 @@
+//! Cities under tmux.
+
+use std::{env, fs, os::unix::fs::PermissionsExt, process::Command};
+
+use serde_json::json;
+
+use crate::{
+    city::{City, MAYOR, SCRIBE, eventually, is_alive, succeed, text, until},
+    controller,
+};
+
+#[test]
+#[ignore = "needs tmux"]
+fn a_city_of_packs_and_rigs_runs_and_leaves_no_process() {
+    let city = City::under(
+        "tmux",
+        "workspace.includes = ['crew']\n[[rigs]]\nname = 'app'\npath = 'app'\nincludes = ['crew']",
+    );
+    let named = "named_session = [
+        { template = 'warden', scope = 'city', mode = 'always' },
+        { template = 'chief', scope = 'city' },
+        { template = 'clerk', scope = 'rig' },
+    ]";
+    city.write("crew/pack.toml", named);
+    city.write("app/src/.keep", "");
+    for (agent, keys) in [
+        ("warden", "scope = 'city'"),
+        ("chief", "scope = 'city'"),
+        ("clerk", "scope = 'rig'"),
+        ("smith", "scope = 'rig'\nmin_active_sessions = 1"),
+    ] {
+        city.write(&format!("crew/agents/{agent}/agent.toml"), keys);
+    }
+    city.gc("start");
+    city.once("warden", "active");
+    city.once("app/smith-1", "active");
+    let status = city.gc("status");
+    assert_eq!(
+        (&status["named_sessions"][1]["identity"], &status["named_sessions"][1]["class"]),
+        (&json!("chief"), &json!("reserved-unmaterialized"))
+    );
+    city.refused("session wake clerk", "qualification_required");
+    let clerk =
+        succeed(city.command(&["session", "wake", "clerk"]).current_dir(city.root.join("app/src")));
+    assert_eq!((&clerk["identity"], &clerk["state"]), (&json!("app/clerk"), &json!("active")));
+    let agent = city.start_number(3);
+    let parent = |pid: i32| {
+        text(
+            &Command::new("ps")
+                .args(["-o", "ppid=", "-p", &pid.to_string()])
+                .output()
+                .unwrap()
+                .stdout,
+        )
+        .trim()
+        .parse::<i32>()
+        .unwrap()
+    };
+    let server = parent(parent(agent));
+    assert!(
+        text(
+            &Command::new("ps")
+                .args(["-o", "comm=", "-p", &server.to_string()])
+                .output()
+                .unwrap()
+                .stdout
+        )
+        .contains("tmux")
+    );
+    city.gc("stop");
+    assert!(!city.starts().into_iter().any(is_alive));
+    until("the tmux server has ended", || !is_alive(server));
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn f11_a_dead_pane_is_a_death_whose_last_output_is_kept() {
+    let city = City::under(
+        "tmux",
+        &format!("{SCRIBE}start_command = 'read -r line; echo \"dying of $line\"; exit 7'"),
+    )
+    .start();
+    city.gc("session wake scribe");
+    city.gc("session nudge scribe boredom");
+    let exit = &city.once("scribe", "asleep")["last_exit"];
+    assert_eq!(exit["summary"], "exited with status 7");
+    assert!(exit["output"].as_str().unwrap().contains("dying of boredom"), "{exit}");
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn f15_nothing_stops_or_starts_while_tmux_cannot_be_asked() {
+    let city = City::under(
+        "tmux",
+        &format!("{MAYOR}\n[[named_session]]\nname = 'scribe'\ntemplate = 'helper'"),
+    );
+    let path = env::var_os("PATH").unwrap();
+    let tmux = env::split_paths(&path)
+        .map(|dir| dir.join("tmux"))
+        .find(|tmux| tmux.exists())
+        .expect("tmux is installed");
+    let root = city.root.display();
+    city.write("shim/tmux", &format!("#!/bin/sh\nif [ -e '{root}/broken' ]; then echo >> '{root}/failures'; echo 'out of order' >&2; exit 1; fi\nexec '{}' \"$@\"\n", tmux.display()));
+    fs::set_permissions(city.root.join("shim/tmux"), fs::Permissions::from_mode(0o755)).unwrap();
+    succeed(
+        city.command(&["start"]).env(
+            "PATH",
+            env::join_paths([city.root.join("shim")].into_iter().chain(env::split_paths(&path)))
+                .unwrap(),
+        ),
+    );
+    city.once("mayor", "active");
+    city.write("broken", "");
+    city.gc("session wake scribe --no-wait");
+    until("three listings have failed", || city.read("failures").lines().count() >= 3);
+    assert_eq!(Vec::from_iter(city.sessions().iter().map(|bead| bead["epoch"].clone())), [1, 0]);
+    fs::remove_file(city.root.join("broken")).unwrap();
+    city.once("scribe", "active");
+    assert!(is_alive(city.start_number(1)));
+    assert_eq!(city.once("mayor", "active")["epoch"], 1);
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn f16_the_same_panes_are_adopted_under_another_tmux_tmpdir() {
+    controller::f16_adopts_under_other_temporary_directories("tmux");
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn f21_a_city_kills_no_pane_of_its_namesake_or_of_a_similar_name() {
+    controller::f21_signals_only_its_own("tmux");
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn attach_wakes_a_session_and_connects_the_terminal() {
+    let city = City::under("tmux", SCRIBE).start();
+    let outer = |args: &[&str]| {
+        Command::new("tmux")
+            .args(["-f", "/dev/null", "-S", "outer"])
+            .args(args)
+            .current_dir(&city.root)
+            .env_remove("TMUX")
+            .output()
+            .unwrap()
+    };
+    assert!(
+        outer(&["new-session", "-d", env!("CARGO_BIN_EXE_gc"), "session", "attach", "scribe"])
+            .status
+            .success()
+    );
+    eventually("typing reaches the agent", || {
+        outer(&["send-keys", "hello", "Enter"]);
+        city.read("heard-gc-1").contains("hello\n").then_some(())
+    });
+    assert!(city.gc("session peek scribe")["output"].as_str().unwrap().contains("hello"));
+    city.gc("session close scribe");
+    until("the outer terminal has closed", || !outer(&["has-session"]).status.success());
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn a_change_of_runtime_provider_duplicates_nothing() {
+    let city = City::new(MAYOR).start();
+    let first = city.start_number(1);
+    city.write("city.toml", &city.read("city.toml").replace("'subprocess'", "'tmux'"));
+    city.gc("reload");
+    assert_eq!(city.gc("session wake mayor")["epoch"], 1);
+    city.gc("session kill mayor");
+    assert!(is_alive(city.start_number(2)) && !is_alive(first));
+}
