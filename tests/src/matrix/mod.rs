@@ -3,6 +3,7 @@
 mod case;
 mod compare;
 mod grammar;
+mod manual;
 mod product;
 mod seed;
 mod stage;
@@ -13,6 +14,7 @@ use gc_adapters::store::Store;
 pub use self::{
     case::{Case, Step, load_cases},
     grammar::surface_of,
+    manual::check_manual,
     product::check_product,
     stage::Stage,
 };

@@ -1,0 +1,94 @@
+//! SQLite means by a guard, a write and an index exactly what the reference store does.
+
+use std::collections::HashSet;
+
+use gc_adapters::store::{Sqlite, Store};
+use gc_core::{
+    store::{ALL, Commit, Index, MemoryStore, Snapshot, Unreadable, Verdict},
+    time::Timestamp,
+};
+use proptest::prelude::*;
+use tempfile::TempDir;
+
+use crate::{
+    seeded,
+    stories::{beads, declarations, play, stage, steps, work},
+};
+
+/// Gives each commit to both stores, through another connection each time, and compares them after it.
+struct Mirrored {
+    reference: MemoryStore,
+    connections: [Sqlite; 3],
+    /// Every index that any record has ever been in, so that a posting left behind shows.
+    indexes: HashSet<Index>,
+    /// Commits that were tried before. Tried again, most are stale.
+    earlier: Vec<Commit>,
+    conflicts: usize,
+    _dir: TempDir,
+}
+
+impl Mirrored {
+    fn new() -> Self {
+        let dir = tempfile::tempdir().unwrap();
+        let connections = [(); 3].map(|()| Sqlite::open(&dir.path().join("store.db")).unwrap());
+        Self {
+            reference: MemoryStore::default(),
+            connections,
+            indexes: HashSet::new(),
+            earlier: Vec::new(),
+            conflicts: 0,
+            _dir: dir,
+        }
+    }
+
+    fn compare(&mut self) -> Result<(), Unreadable> {
+        let reference = &self.reference;
+        reference
+            .records()
+            .for_each(|record| record.postings(|index, _| _ = self.indexes.insert(index)));
+        self.connections[1].read(|sqlite| {
+            assert_eq!(sqlite.last_serial(), reference.last_serial());
+            for record in reference.records() {
+                assert_eq!(sqlite.get(&record.key()), Ok(Some(record.clone())));
+            }
+            for (index, limit) in self.indexes.iter().flat_map(|index| [(index, 1), (index, ALL)]) {
+                assert_eq!(sqlite.scan(index, limit), reference.scan(index, limit), "{index}");
+                assert_eq!(sqlite.count(index, limit), reference.count(index, limit), "{index}");
+            }
+            for commit in self.earlier.iter().rev().take(8) {
+                let verdict = commit.verdict(sqlite);
+                assert_eq!(verdict, commit.verdict(reference));
+                self.conflicts += usize::from(verdict == Ok(Verdict::Conflict));
+            }
+        })
+    }
+}
+
+impl Store for Mirrored {
+    fn read<T>(&mut self, read: impl FnOnce(&dyn Snapshot) -> T) -> Result<T, Unreadable> {
+        self.connections[2].read(read)
+    }
+
+    fn apply(&mut self, commits: &[Commit], now: Timestamp) -> Result<Vec<Verdict>, Unreadable> {
+        self.connections.rotate_left(1);
+        // The repeats lose to the originals, and must not disturb the batch that they are in.
+        let batch = [commits, commits].concat();
+        let mut verdicts = self.connections[0].apply(&batch, now)?;
+        assert_eq!(verdicts, self.reference.apply(&batch, now)?);
+        self.earlier.extend_from_slice(commits);
+        self.compare()?;
+        verdicts.truncate(commits.len());
+        Ok(verdicts)
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(100))]
+
+    #[test]
+    fn sqlite_agrees_with_the_reference_store_after_every_commit(config in declarations(), beads in beads(), work in work(), steps in steps()) {
+        let mut stage = stage(&config, &beads, &work, Mirrored::new());
+        steps.iter().for_each(|step| play(&mut stage, step));
+        prop_assert!(stage.city.store.conflicts > 0);
+    }
+}
