@@ -3,6 +3,8 @@
 
 use alloc::{format, string::String, vec::Vec};
 
+use serde::{Deserialize, Serialize};
+
 use crate::{
     city::City,
     config::Fingerprint,
@@ -17,7 +19,8 @@ use crate::{
 };
 
 /// Why a controller runs, and so when it ends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Role {
     /// Clears the stop mark, and runs until the city has been stopped again.
     Serve,

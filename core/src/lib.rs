@@ -40,6 +40,7 @@ pub mod runtime;
 pub mod standing;
 pub mod status;
 pub mod store;
+pub mod tape;
 pub mod time;
 mod transaction;
 pub mod work;

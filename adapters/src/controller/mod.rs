@@ -1,11 +1,16 @@
 //! The event loop: performs what a [`Controller`] requests, and sleeps until something happens.
 
 mod effects;
+mod recorder;
 mod watch;
 
-use std::sync::{
-    Arc,
-    mpsc::{self, Receiver, Sender},
+use std::{
+    env,
+    path::Path,
+    sync::{
+        Arc,
+        mpsc::{self, Receiver, Sender},
+    },
 };
 
 use gc_core::{
@@ -14,11 +19,12 @@ use gc_core::{
     error::Error,
     runtime::{Observation, Report},
     store::Unreadable,
+    tape::Frame,
 };
 
-use self::effects::Effects;
+use self::{effects::Effects, recorder::Recorder};
 use crate::{
-    city::CityDir,
+    city::{CityDir, io_error},
     clock, command,
     launch::Launcher,
     presence::Seat,
@@ -26,6 +32,9 @@ use crate::{
     runtimes::Runtimes,
     store::{Entry, Sqlite, Store},
 };
+
+/// Names a directory in which each controller leaves its [tape](gc_core::tape).
+pub const RECORD_VARIABLE: &str = "GC_RECORD";
 
 /// Something for whoever watches the controller.
 #[derive(Debug)]
@@ -61,6 +70,7 @@ pub struct EventLoop {
     store: Sqlite,
     runtimes: Arc<Runtimes>,
     effects: Effects,
+    recorder: Recorder,
     sender: Sender<Wake>,
     wakes: Receiver<Wake>,
     journal_position: i64,
@@ -85,7 +95,14 @@ impl EventLoop {
             Launcher::new(city, command::config_in_force(&mut store)?.name(), store.id())?;
         let host =
             Fingerprint::of_texts([store.id()].into_iter().chain(runtime::boot_id().as_deref()));
+        let mut recorder = match env::var_os(RECORD_VARIABLE).filter(|dir| !dir.is_empty()) {
+            Some(dir) => Recorder::create(Path::new(&dir))
+                .map_err(|error| io_error("record in", Path::new(&dir), error))?,
+            None => Recorder::default(),
+        };
+        recorder.frame(|| Frame::Began(role, host));
         Ok(Self {
+            recorder,
             controller: Controller::new(role, host),
             effects: Effects::new(launcher, runtimes.clone(), sender.clone()),
             journal_position: store.journal_end()?,
@@ -115,17 +132,28 @@ impl EventLoop {
                     if let Observation::Unknown(why) = &observation {
                         self.complain(format!("the sessions cannot be listed: {why}"), &mut notify);
                     }
+                    self.recorder.frame(|| Frame::Observed(observation.clone()));
                     self.controller.reply(Reply::Observed(observation));
                     Ok(())
                 }
-                Request::Read => self
-                    .store
-                    .read(|snapshot| self.controller.reply(Reply::Read(snapshot, &clock::now()))),
+                Request::Read => self.store.read(|snapshot| {
+                    let now = clock::now();
+                    self.recorder.store(snapshot);
+                    self.recorder.frame(|| Frame::Read(now));
+                    self.controller.reply(Reply::Read(snapshot, &now));
+                }),
                 Request::Commit(commits) => {
-                    let verdicts = self.store.apply(commits, clock::now());
+                    let verdicts = self.store.apply_after(
+                        |snapshot| self.recorder.store(snapshot),
+                        commits,
+                        clock::now(),
+                    );
+                    let verdicts =
+                        verdicts.inspect(|verdicts| self.recorder.committed(commits, verdicts));
                     verdicts.map(|verdicts| self.controller.reply(Reply::Committed(&verdicts)))
                 }
                 Request::Issue(effects) => {
+                    self.recorder.frame(|| Frame::Issued(effects.to_vec()));
                     effects.iter().for_each(|effect| self.effects.issue(effect.clone()));
                     self.controller.reply(Reply::Issued);
                     Ok(())
@@ -133,7 +161,9 @@ impl EventLoop {
                 Request::Wait(wait) => {
                     self.tell_changes(&mut notify);
                     let Some(reports) = self.wait(wait, &mut notify) else { return Ok(false) };
-                    self.controller.reply(Reply::Woken(reports, clock::now()));
+                    let now = clock::now();
+                    self.recorder.frame(|| Frame::Woken(reports.clone(), now));
+                    self.controller.reply(Reply::Woken(reports, now));
                     Ok(())
                 }
                 Request::Exit(result) => {
@@ -143,10 +173,13 @@ impl EventLoop {
                 }
             };
             if let Err(error) = performed {
-                self.controller.reply(Reply::Failed(error, clock::now()));
+                let now = clock::now();
+                self.recorder.frame(|| Frame::Failed(error.0.clone(), now));
+                self.controller.reply(Reply::Failed(error, now));
             }
-            if let Some(error) = self.controller.take_fault() {
-                self.complain(error.message, &mut notify);
+            let fault = self.controller.take_fault().map(|error| error.message);
+            for trouble in fault.into_iter().chain(self.recorder.fault.take()) {
+                self.complain(trouble, &mut notify);
             }
         }
     }

@@ -53,6 +53,31 @@ impl Sqlite {
         &self.id
     }
 
+    /// [`Store::apply`], which first shows `look` the store that the commits will meet.
+    pub(crate) fn apply_after(
+        &mut self,
+        look: impl FnOnce(&dyn Snapshot),
+        commits: &[Commit],
+        now: Timestamp,
+    ) -> Result<Vec<Verdict>, Unreadable> {
+        // Taking the write lock first means never having to upgrade a stale read, which cannot wait.
+        let transaction = at(&self.path, || {
+            Ok(self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?)
+        })?;
+        let view = View { connection: &transaction, path: &self.path };
+        look(&view);
+        let mut verdicts = Vec::with_capacity(commits.len());
+        for commit in commits {
+            let verdict = commit.verdict(&view)?;
+            if verdict == Verdict::Applied {
+                at(&self.path, || view.perform(commit, now))?;
+            }
+            verdicts.push(verdict);
+        }
+        at(&self.path, || Ok(transaction.commit()?))?;
+        Ok(verdicts)
+    }
+
     /// The sequence number of the latest event, or 0.
     pub fn journal_end(&self) -> Result<i64, Unreadable> {
         at(&self.path, || {
@@ -93,21 +118,7 @@ impl Store for Sqlite {
     }
 
     fn apply(&mut self, commits: &[Commit], now: Timestamp) -> Result<Vec<Verdict>, Unreadable> {
-        // Taking the write lock first means never having to upgrade a stale read, which cannot wait.
-        let transaction = at(&self.path, || {
-            Ok(self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?)
-        })?;
-        let view = View { connection: &transaction, path: &self.path };
-        let mut verdicts = Vec::with_capacity(commits.len());
-        for commit in commits {
-            let verdict = commit.verdict(&view)?;
-            if verdict == Verdict::Applied {
-                at(&self.path, || view.perform(commit, now))?;
-            }
-            verdicts.push(verdict);
-        }
-        at(&self.path, || Ok(transaction.commit()?))?;
-        Ok(verdicts)
+        self.apply_after(|_| {}, commits, now)
     }
 }
 
