@@ -29,8 +29,13 @@ type Env = BTreeMap<OsString, OsString>;
 
 const SESSION_ID: &str = "GC_SESSION_ID";
 const INSTANCE_TOKEN: &str = "GC_INSTANCE_TOKEN";
+const RUNTIME_EPOCH: &str = "GC_RUNTIME_EPOCH";
+/// Equals the runtime's epoch if the conversation is new.
+const CONTINUATION_EPOCH: &str = "GC_CONTINUATION_EPOCH";
 /// What describes the session or terminal that a controller was started from, and no other.
-const NOT_INHERITED: [&str; 14] = [
+const NOT_INHERITED: [&str; 16] = [
+    RUNTIME_EPOCH,
+    CONTINUATION_EPOCH,
     SESSION_ID,
     INSTANCE_TOKEN,
     "GC_SESSION_NAME",
@@ -196,6 +201,8 @@ impl Launcher {
         launch.identity_env().into_iter().for_each(|(name, value)| set(name, value.into()));
         let Tag { bead, epoch } = &launch.tag;
         set(INSTANCE_TOKEN, format!("{}:{bead}:{epoch}", self.store_id).into());
+        set(CONTINUATION_EPOCH, launch.conversation.to_string().into());
+        set(RUNTIME_EPOCH, epoch.to_string().into());
         set("GC_CITY", self.city.root().into());
         set("GC_DIR", work_dir.into());
         set("PWD", work_dir.into());

@@ -10,12 +10,15 @@ use gc_tests::{
 };
 use libtest_mimic::{Arguments, Failed, Trial};
 
+const MANUAL: &str = include_str!("../../docs/session-model.md");
+
 fn main() -> Fallible<ExitCode> {
     let cases = matrix::load_cases()?;
     let check = |name, result: Result<(), String>| Trial::test(name, || Ok(result?));
     let mut trials = vec![
         check("every_cell_of_the_product_has_one_case", matrix::check_product(&cases)),
         check("every_registered_surface_has_a_case", check_surfaces(&cases)),
+        check("the_manual_names_cases_that_exist", matrix::check_manual(MANUAL, &cases)),
     ];
     let gaps = cases.iter().filter(|case| case.red).count();
     for case in cases.into_iter().filter(|case| case.impossible.is_none()) {

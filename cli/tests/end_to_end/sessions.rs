@@ -130,6 +130,19 @@ fn an_idle_session_sleeps_and_a_queued_nudge_reaches_it_when_it_wakes() {
 }
 
 #[test]
+fn a_session_can_tell_a_resumed_conversation_from_a_new_one() {
+    let agent =
+        "start_command = 'echo $GC_RUNTIME_EPOCH/$GC_CONTINUATION_EPOCH >> epochs; exec cat'";
+    let city = City::new(&format!("{SCRIBE}{agent}")).start();
+    for (verb, starts) in [("pin", 1), ("kill", 2), ("reset", 3)] {
+        city.gc(&format!("session {verb} scribe"));
+        until("it has started", || city.read("epochs").lines().count() == starts);
+        city.once("scribe", "active");
+    }
+    assert_eq!(city.read("epochs"), "1/1\n2/1\n3/3\n");
+}
+
+#[test]
 fn f1_an_uncapped_always_session_is_started_once() {
     let city = City::new(MAYOR).start();
     (0..3).for_each(|_| city.pass("mayor"));

@@ -137,7 +137,7 @@ impl Pass<'_> {
         };
         let period = idle_period(&bead, template);
         let anchored = self.fleet.sessions[position].is_anchored();
-        if self.has_idled(&bead, period) && (anchored || run.woken_at.is_none()) {
+        if anchored && self.has_idled(&bead, period) {
             return Fate::Stop(StopReason::Idle);
         }
         if anchored
