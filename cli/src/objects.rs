@@ -26,7 +26,7 @@ pub(crate) fn session(bead: &Bead) -> Value {
         "epoch": bead.epoch,
         "stopping": bead.stopping(),
         "wake_pending": bead.wake_pending,
-        "failures": bead.health.failures,
+        "failures": bead.health.failures(),
         "pause": bead.health.pause.map(|pause| json!({"kind": pause.kind, "until": rfc3339(pause.until)})),
         "last_exit": bead.last_exit,
         "alias_history": bead.alias_history,

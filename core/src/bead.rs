@@ -10,8 +10,8 @@ use crate::{
     health::Health,
     legacy::Divergence,
     names::{
-        AgentId, Alias, BeadId, Conversation, NamedId, SessionName, Token, base_name,
-        ends_like_an_id, qualifier, runtime_safe,
+        AgentId, Alias, BeadId, Conversation, NamedId, SessionName, Token, base_name, qualifier,
+        runtime_safe, serial_of,
     },
     runtime::Tag,
     time::Timestamp,
@@ -142,8 +142,10 @@ pub struct Run {
 /// Generic starts that were made together, and so fail together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Wave {
-    /// The config's failures at the time. Once that count has moved on, this wave has been counted.
-    pub failures: u32,
+    /// The config's [round](crate::city::Pool::round) at the time.
+    pub round: u32,
+    /// The config's [arrivals](crate::city::Pool::arrivals) at the time.
+    pub arrivals: u32,
     /// Whether routed work was waiting.
     pub for_queue: bool,
 }
@@ -345,6 +347,11 @@ impl Bead {
         alias.into_iter().chain(name)
     }
 
+    /// Whether it is named, and its name has left the config.
+    pub(crate) fn is_unconfigured(&self, config: &Config) -> bool {
+        self.identity().is_some_and(|identity| config.named_session(identity.as_str()).is_none())
+    }
+
     /// The agent config that came to have this bead's manual alias as its name.
     pub(crate) fn shadowed_config<'a>(&self, config: &'a Config) -> Option<&'a AgentId> {
         let alias = self
@@ -372,12 +379,16 @@ impl Bead {
         if !self.is_open() {
             false
         } else if self.eligible {
-            !(self.is_retired()
-                && self.alias.is_none()
-                && ends_like_an_id(self.session_name.as_str()))
+            !(self.is_retired() && self.alias.is_none() && self.has_generated_name())
         } else {
             self.state != State::Archived || self.closing || self.alias.is_some()
         }
+    }
+
+    /// Whether its runtime name ends in its own ID, as no chosen name may and no later generated one does.
+    pub(crate) fn has_generated_name(&self) -> bool {
+        let stem = self.session_name.as_str().strip_suffix(self.id.as_str());
+        stem.is_some_and(|stem| stem.ends_with('-')) && serial_of(self.id.as_str()).is_some()
     }
 
     /// Among duplicates, the bead that sorts first wins.

@@ -5,6 +5,7 @@ use alloc::{collections::BTreeSet, string::String};
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    bead::Wave,
     config::{Config, Scope, Template},
     health::Health,
     names::{AgentId, NamedId},
@@ -73,7 +74,11 @@ pub struct Pool {
     pub template: AgentId,
     /// The failures of its waves, and the pause before the next.
     pub health: Health,
-    /// The latest of those failures.
+    /// Rises with each failure that counts. Starts of an earlier round have been counted with it.
+    pub round: u32,
+    /// Rises with each item that becomes ready for it, so that a worker's end can tell whether any came since its start.
+    pub arrivals: u32,
+    /// The latest failure.
     pub last_error: Option<String>,
     /// What its `scale_check` last said. This is for status: a new controller asks again.
     pub check: Option<Answer>,
@@ -85,7 +90,23 @@ pub type Answer = Result<u32, String>;
 impl Pool {
     /// The record of a config to which nothing has happened.
     pub fn new(template: AgentId) -> Self {
-        Self { template, health: Health::default(), last_error: None, check: None }
+        Self {
+            template,
+            health: Health::default(),
+            round: 0,
+            arrivals: 0,
+            last_error: None,
+            check: None,
+        }
+    }
+
+    pub(crate) fn note_arrival(&mut self) {
+        self.arrivals = self.arrivals.wrapping_add(1);
+        self.health.end_rest();
+    }
+
+    pub(crate) fn has_new_work_since(&self, wave: Option<Wave>) -> bool {
+        wave.is_some_and(|wave| wave.arrivals != self.arrivals)
     }
 
     pub(crate) fn succeed(&mut self) {

@@ -277,7 +277,7 @@ fn has_started(
         );
         return Err(Error::new(Code::StartFailed, message, hint));
     }
-    backing.refusal(bead).map_or(Ok(()), Err)?;
+    backing.refusal(bead, false).map_or(Ok(()), Err)?;
     Ok(match &bead.run {
         None => !bead.wake_pending,
         Some(_) if bead.state == State::Creating || (bead.wake_pending && bead.epoch < epoch) => {

@@ -1,5 +1,7 @@
 //! Failures in a row, and the waits that they earn. Beads and configs each keep such a count.
 
+use alloc::vec::Vec;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -13,13 +15,11 @@ use crate::{
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Health {
-    /// Failed starts in a row.
-    pub failures: u32,
-    /// When the first of them failed.
-    pub failing_since: Timestamp,
+    /// When each of its failed starts in a row failed, as far back as `restart_window`.
+    pub failed_at: Vec<Timestamp>,
     /// A wait before the next start.
     pub pause: Option<Pause>,
-    /// Whether work has arrived since the last start, which spares the next rest.
+    /// Whether the bead was given work since its last start, which spares it the next rest.
     pub new_work: bool,
 }
 
@@ -50,25 +50,30 @@ impl Health {
         self.pause.is_some_and(|pause| pause.kind == PauseKind::Quarantine)
     }
 
-    pub(crate) fn fail(&mut self, subject: Token, settings: &Settings, clock: &dyn Clock) {
-        let (now, at) = (clock.now(), self.failing_since.after(settings.restart_window));
-        if self.failures == 0
-            || clock.is_due(&Timer { kind: TimerKind::FailureWindow, subject, at })
-        {
-            self.failures = 0;
-            self.failing_since = now;
-        }
-        self.failures = self.failures.saturating_add(1);
-        if settings.max_restarts != 0 && self.failures >= settings.max_restarts {
+    /// Its failed starts in a row.
+    pub fn failures(&self) -> u32 {
+        u32::try_from(self.failed_at.len()).unwrap_or(u32::MAX)
+    }
+
+    pub(crate) fn fail(&mut self, subject: &Token, settings: &Settings, clock: &dyn Clock) {
+        let now = clock.now();
+        self.failed_at.retain(|failed| {
+            let at = failed.after(settings.restart_window);
+            !clock.is_due(&Timer { kind: TimerKind::FailureWindow, subject: subject.clone(), at })
+        });
+        self.failed_at.push(now);
+        if settings.max_restarts != 0 && self.failures() >= settings.max_restarts {
             self.pause = Some(Pause { kind: PauseKind::Quarantine, until: now.after(QUARANTINE) });
-        } else if let Some(doublings) = self.failures.checked_sub(2) {
+        } else if let Some(doublings) = self.failures().checked_sub(2) {
             let wait = FIRST_BACKOFF.saturating_mul(2u32.saturating_pow(doublings)).min(QUARANTINE);
             self.pause = Some(Pause { kind: PauseKind::Backoff, until: now.after(wait) });
         }
     }
 
+    /// A rest is not earned by failures, so it stays.
     pub(crate) fn succeed(&mut self) {
-        *self = Self { new_work: self.new_work, ..Self::default() };
+        self.failed_at.clear();
+        self.pause.take_if(|pause| pause.kind != PauseKind::Rest);
     }
 
     pub(crate) fn rest(&mut self, until: Timestamp) {
@@ -82,6 +87,10 @@ impl Health {
 
     pub(crate) fn note_new_work(&mut self) {
         self.new_work = true;
+        self.end_rest();
+    }
+
+    pub(crate) fn end_rest(&mut self) {
         self.pause.take_if(|pause| pause.kind == PauseKind::Rest);
     }
 

@@ -122,9 +122,9 @@ impl<'a> Backing<'a> {
     }
 
     /// Why a wake cannot start `bead`. A stopped city is no reason: it has no controller, which says more.
-    pub(crate) fn refusal(self, bead: &Bead) -> Option<Error> {
+    pub(crate) fn refusal(self, bead: &Bead, conflict: bool) -> Option<Error> {
         let blocker = self
-            .blockers(Some(bead), false)
+            .blockers(Some(bead), conflict)
             .into_iter()
             .find(|blocker| *blocker != Blocker::CityStopped)?;
         let kept = if bead.wake_pending { "; the wake is kept" } else { "" };
@@ -195,19 +195,12 @@ impl Bead {
     /// for one patrol: it would only do the same again, in a loop.
     pub(crate) fn bow_out(&mut self, pool: Option<&mut Pool>, config: &Config, now: Timestamp) {
         let until = now.after(config.settings().patrol_interval);
-        if self.run.as_ref().is_some_and(|run| !run.finished_work) && !self.wake_pending {
-            self.health.rest(until);
-            pool.into_iter().for_each(|pool| pool.health.rest(until));
-        }
-    }
-
-    /// Records a one-shot intent. A start that is already under way serves it.
-    pub(crate) fn request_wake(&mut self, now: Timestamp) {
-        match &mut self.run {
-            Some(run) if self.state == State::Creating && run.stopping.is_none() => {
-                run.woken_at.get_or_insert(now);
+        if let Some(run) = self.run.as_ref().filter(|run| !run.finished_work && !self.wake_pending)
+        {
+            if let Some(pool) = pool.filter(|pool| !pool.has_new_work_since(run.wave)) {
+                pool.health.rest(until);
             }
-            _ => self.wake_pending = true,
+            self.health.rest(until);
         }
     }
 }

@@ -227,3 +227,8 @@ pub(crate) fn name_fault(name: &str) -> Option<&'static str> {
         None
     }
 }
+
+/// The same, for a name that mail can be sent to.
+pub(crate) fn session_name_fault(name: &str) -> Option<&'static str> {
+    name_fault(name).or((name == HUMAN).then_some("it is the operator's mail address"))
+}

@@ -88,9 +88,9 @@ pub(crate) enum Occupant {
 /// The generic side of one config.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Demand {
-    /// How many ephemerals there should be, if that is known.
-    pub(crate) target: Option<u32>,
-    /// How many there should be even if it is not.
+    /// How many ephemerals its check asks for, if that is known.
+    pub(crate) asked: Option<u32>,
+    /// How many there should be, whatever the check says.
     pub(crate) floor: u32,
     /// The positions of those that count, oldest first.
     pub(crate) supply: Vec<usize>,
@@ -101,16 +101,21 @@ pub(crate) struct Demand {
 }
 
 impl Demand {
+    /// How many ephemerals there should be, if that is known.
+    pub(crate) fn target(&self) -> Option<u32> {
+        self.asked.map(|asked| asked.max(self.floor))
+    }
+
     pub(crate) fn supplied(&self) -> u32 {
         u32::try_from(self.supply.len()).unwrap_or(u32::MAX)
     }
 
     pub(crate) fn shortfall(&self) -> u32 {
-        self.target.unwrap_or(self.floor).saturating_sub(self.supplied())
+        self.target().unwrap_or(self.floor).saturating_sub(self.supplied())
     }
 
     pub(crate) fn surplus(&self) -> u32 {
-        self.target.map_or(0, |target| self.supplied().saturating_sub(target))
+        self.target().map_or(0, |target| self.supplied().saturating_sub(target))
     }
 }
 
@@ -241,7 +246,7 @@ impl Projection {
         }
         for (template, demand) in fleet.config.templates().zip(self.demand.values_mut()) {
             demand.supply.sort_by_key(|position| fleet.sessions[*position].bead.created_at);
-            let wanted = if template.scale_check.is_some() {
+            demand.asked = if template.scale_check.is_some() {
                 answer(&template.id)
             } else {
                 // Busy workers count, so that claiming an item leaves the target as it was.
@@ -252,7 +257,6 @@ impl Projection {
                 Some(fleet.queue_length(&template.id).saturating_add(busy.sum()))
             };
             demand.floor = template.min_active_sessions;
-            demand.target = wanted.map(|wanted| wanted.max(demand.floor));
         }
     }
 
@@ -293,7 +297,6 @@ impl Projection {
         } else if let Some(demand) = self.demand.get_mut(&template.id) {
             demand.satisfies_dependency = true;
             demand.floor = demand.floor.max(1);
-            demand.target = demand.target.map(|target| target.max(1));
         }
     }
 

@@ -12,7 +12,7 @@ use crate::{
     health::PauseKind,
     lifecycle::Blocker,
     names::{AgentId, BeadId, NamedId, RigName},
-    standing::{Cause, Conflicts, Desired, Occupant, Projection},
+    standing::{Cause, Conflicts, Demand, Desired, Occupant, Projection},
     store::Snapshot,
     time::Timestamp,
 };
@@ -206,11 +206,11 @@ impl<'a> View<'a> {
             active: self.active.get(id).copied().unwrap_or(0),
             max_active_sessions: template.max_active_sessions,
             min_active_sessions: template.min_active_sessions,
-            demand: self.projection.demand.get(id).and_then(|demand| demand.target),
+            demand: self.projection.demand.get(id).and_then(Demand::target),
             queued: fleet.queue_length(id),
             suspended: fleet.city.suspends(&fleet.config, template),
             implicit: template.implicit,
-            failures: pool.map_or(0, |pool| pool.health.failures),
+            failures: pool.map_or(0, |pool| pool.health.failures()),
             pause: pool.and_then(|pool| Some(pool.health.pause?.kind)),
             last_error: pool.and_then(|pool| pool.last_error.clone()),
             scale_check_error: pool
@@ -234,8 +234,9 @@ impl<'a> View<'a> {
             Some(_) => IdentityClass::Materialized,
             None => IdentityClass::ReservedUnmaterialized,
         };
-        let unsound = bead
-            .is_some_and(|bead| bead.state == State::Orphaned || bead.health.failures >= REPEATED);
+        let unsound = bead.is_some_and(|bead| {
+            bead.state == State::Orphaned || bead.health.failures() >= REPEATED
+        });
         let contested = self.contenders.get(&named.id).is_some_and(|count| *count > 1);
         NamedStatus {
             identity: named.id.clone(),
@@ -251,7 +252,7 @@ impl<'a> View<'a> {
             degraded: desired == Desired::Blocked
                 || (desired == Desired::Running && (unsound || contested)),
             last_error: bead
-                .filter(|bead| bead.health.failures > 0)
+                .filter(|bead| bead.health.failures() > 0)
                 .and_then(|bead| Some(bead.last_exit.as_ref()?.summary.clone())),
         }
     }

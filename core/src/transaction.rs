@@ -25,7 +25,7 @@ pub(crate) struct Transaction<'a> {
     pub(crate) last_serial: Option<u64>,
     read: BTreeMap<Key, Option<Record>>,
     written: BTreeMap<Key, Option<Record>>,
-    scans: Vec<Guard>,
+    scans: BTreeMap<(Index, u32), Vec<Record>>,
     events: Vec<Event>,
 }
 
@@ -50,7 +50,7 @@ impl<'a> Transaction<'a> {
             now,
             last_serial: None,
             written: BTreeMap::new(),
-            scans: Vec::new(),
+            scans: BTreeMap::new(),
             events: Vec::new(),
         }
     }
@@ -74,7 +74,11 @@ impl<'a> Transaction<'a> {
         let writes: Vec<_> =
             changed.map(|(key, record)| record.map_or(Write::Delete(key), Write::Put)).collect();
         let gets = self.read.into_iter().map(|(key, record)| Guard::Get(key, record));
-        let guards = gets.chain(self.scans).collect();
+        let scans = self
+            .scans
+            .into_iter()
+            .map(|((index, limit), records)| Guard::Scan(index, limit, records));
+        let guards = gets.chain(scans).collect();
         (!writes.is_empty()).then_some(Commit { guards, writes, events: self.events })
     }
 
@@ -105,10 +109,7 @@ impl<'a> Transaction<'a> {
         limit: u32,
     ) -> Result<Vec<Arc<T>>, Error> {
         let records = self.snapshot.scan(&index, limit)?;
-        let guard = Guard::Scan(index, limit, records.clone());
-        if !self.scans.contains(&guard) {
-            self.scans.push(guard);
-        }
+        self.scans.insert((index, limit), records.clone());
         Ok(records.into_iter().filter_map(T::of).collect())
     }
 

@@ -83,7 +83,7 @@ impl Work {
 
     /// The config for which it is generic demand right now.
     pub fn demand_for(&self) -> Option<&AgentId> {
-        self.routed_to.as_ref().filter(|_| self.is_ready() && self.assignee.is_none())
+        self.routed_to.as_ref().filter(|_| self.is_actionable() && self.assignee.is_none())
     }
 
     /// The rig that it carries: its own, or else its route's.

@@ -1,13 +1,13 @@
 //! Manual aliases, and what they may not collide with.
 
-use alloc::format;
+use alloc::{format, vec::Vec};
 
 use super::{Decided, Deciding, Outcome, invalid, session::existing};
 use crate::{
     bead::Bead,
     error::{Code, Error},
     journal::Reason,
-    names::{Alias, HUMAN, Token, base_name, name_fault, qualifier, qualify},
+    names::{Alias, Token, base_name, qualifier, qualify, session_name_fault},
     resolve::surface,
     store::Index,
 };
@@ -38,19 +38,27 @@ impl Deciding<'_> {
     /// The qualified form of `text`, if `bead` may have it as its alias.
     pub(super) fn free_alias(&mut self, bead: &Bead, text: &str) -> Result<Alias, Error> {
         let name = base_name(text);
-        let reserved = (name == HUMAN).then_some("it is the operator's mail address");
         let generated =
             name.starts_with("s-").then_some("names that begin with `s-` are kept for runtimes");
         let foreign = qualifier(text).filter(|rig| Some(*rig) != bead.scope());
         let misplaced = foreign.map(|_| "only the session's own rig may stand before a `/`");
-        if let Some(fault) = name_fault(name).or(reserved).or(generated).or(misplaced) {
+        if let Some(fault) = session_name_fault(name).or(generated).or(misplaced) {
             return Err(invalid(
                 format!("{text:?} cannot be an alias: {fault}"),
                 "choose another alias",
             ));
         }
         let alias = Alias::from(qualify(bead.scope(), name));
-        let holders = self.txn.scan::<Bead>(Index::Claimants(alias.token()))?;
+        let mut holders = Vec::new();
+        for holder in self.txn.scan::<Bead>(Index::Claimants(alias.token()))? {
+            // A name that has left the config is free at once, whether or not a pass has seen to it.
+            let holder = if holder.is_unconfigured(&self.txn.config) {
+                self.txn.edit_bead(&holder, Some(Reason::Repaired), |holder| holder.alias = None)?
+            } else {
+                holder
+            };
+            holders.extend(holder.claims().any(|name| name == alias.token()).then_some(holder));
+        }
         let taken = if self.txn.config.template(alias.as_str()).is_some() {
             "is the name of an agent config".into()
         } else if let Some(identity) = self.txn.config.reserver(alias.as_str()) {

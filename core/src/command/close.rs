@@ -5,7 +5,7 @@ use core::time::Duration;
 
 use super::{Decided, Deciding, Goal, Outcome};
 use crate::{
-    bead::{Bead, State, StopReason},
+    bead::{Bead, Origin, State, StopReason},
     delivery::{Nudge, NudgeStatus},
     error::{Code, Error},
     journal::{Event, Reason},
@@ -70,7 +70,8 @@ impl Deciding<'_> {
                 .is_some_and(|id| self.txn.config.named_session(id.as_str()).is_some());
             let wanted =
                 configured || bead.wake_pending || (bead.eligible && bead.has_anchor_mark());
-            let retired = matches!(bead.state, State::Drained | State::Archived);
+            let retired = matches!(bead.state, State::Drained | State::Archived)
+                || (bead.state == State::Orphaned && bead.origin == Origin::Ephemeral);
             let old = bead.rested_at.after(older_than) <= self.txn.now;
             if retired && old && !wanted && self.txn.work_of(&bead)?.all().is_empty() {
                 closed.push(self.accept_close(&bead)?);

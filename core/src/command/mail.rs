@@ -48,12 +48,11 @@ impl Deciding<'_> {
     /// Nudges, and sets a one-shot intent that lifts neither a hold nor a quarantine.
     pub(super) fn rouse(&mut self, reached: &Reached, text: &str) -> Result<(), Error> {
         self.queue_nudge(reached, text)?;
-        let now = self.txn.now;
         match reached {
             Reached::Successor(identity) => self.retain(identity, Retained::Wake).map(drop),
             Reached::Bead(bead) => {
                 let wake = |bead: &mut Bead| {
-                    bead.request_wake(now);
+                    bead.wake_pending = true;
                     bead.health.note_new_work();
                 };
                 self.txn.edit_bead(bead, Some(Reason::WakeRequested), wake).map(drop)

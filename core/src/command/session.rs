@@ -118,24 +118,32 @@ impl Deciding<'_> {
                 Ok(Outcome::Retained(identity, closing))
             }
             Reached::Bead(bead) => {
-                let now = self.txn.now;
                 let woken = self.txn.edit_bead(&bead, Some(Reason::WakeRequested), |bead| {
                     bead.held = false;
                     // The failures stay, so that one more ends in quarantine again.
                     bead.health.pause = None;
-                    bead.request_wake(now);
+                    bead.wake_pending = true;
                 })?;
-                Ok(self.expect_start(woken))
+                self.expect_start(woken)
             }
         }
     }
 
-    fn expect_start(&mut self, bead: Arc<Bead>) -> Outcome {
+    fn expect_start(&mut self, bead: Arc<Bead>) -> Decided {
         let under_way = bead.state == State::Creating && bead.is_up();
         self.goal =
             Some(Goal::Started(bead.id.clone(), bead.epoch.saturating_add(u32::from(!under_way))));
-        self.blocked = Backing::of(&bead, &self.txn.config, &self.txn.city).refusal(&bead);
-        Outcome::Session(bead)
+        let mut conflict = false;
+        if let Some(identity) = bead.identity().filter(|_| !bead.is_up()) {
+            conflict = self
+                .txn
+                .name_holders(identity)?
+                .iter()
+                .any(|holder| holder.identity() != Some(identity));
+        }
+        self.blocked =
+            Backing::of(&bead, &self.txn.config, &self.txn.city).refusal(&bead, conflict);
+        Ok(Outcome::Session(bead))
     }
 
     pub(super) fn create_session(
@@ -156,7 +164,7 @@ impl Deciding<'_> {
         bead.alias = alias.map(|alias| self.free_alias(&bead, alias)).transpose()?;
         self.txn.note(Event::of_bead(None, &bead, Reason::Created));
         let bead = self.txn.put(bead)?;
-        Ok(self.expect_start(bead))
+        self.expect_start(bead)
     }
 
     pub(super) fn list_sessions(&mut self, template: Option<&Token>, closed: bool) -> Decided {

@@ -186,7 +186,7 @@ impl Deciding<'_> {
     fn store_and_announce(&mut self, work: Work) -> Result<Arc<Work>, Error> {
         if self.txn.by_id::<Work>(work.id.token())?.as_deref() != Some(&work) {
             if let Some(template) = work.demand_for() {
-                self.txn.edit_pool(template, |pool| pool.health.note_new_work())?;
+                self.txn.edit_pool(template, Pool::note_arrival)?;
             } else if let Some(assignee) = work.assignee.clone().filter(|_| work.is_actionable())
                 && let Some(owner) =
                     self.txn.by_id::<Bead>(assignee)?.filter(|owner| owner.is_receptive())

@@ -4,7 +4,7 @@ use alloc::string::String;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Agent, Process};
+use super::{Agent, Process, Rig};
 
 /// A digest of what a runtime was launched with.
 ///
@@ -17,7 +17,7 @@ pub struct Fingerprint(u64);
 impl Fingerprint {
     const EMPTY: Self = Self(0xcbf2_9ce4_8422_2325);
 
-    pub(super) fn of(agent: &Agent) -> Self {
+    pub(super) fn of(agent: &Agent, rig: Option<&Rig>) -> Self {
         let Process { command, env, work_dir, pre_start, session_setup, config_dir: _ } =
             &agent.process;
         Self::EMPTY
@@ -25,6 +25,7 @@ impl Fingerprint {
             .field("command", [command.as_str()])
             .field("env", env.iter().flat_map(|(name, value)| [name.as_str(), value.as_str()]))
             .field("work_dir", work_dir.as_deref())
+            .field("rig_path", rig.map(|rig| rig.path.as_str()))
             .field("pre_start", pre_start.iter().map(String::as_str))
             .field("session_setup", session_setup.iter().map(String::as_str))
     }

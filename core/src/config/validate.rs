@@ -10,7 +10,10 @@ use alloc::{
 use super::{Agent, CitySpec, Config, Fingerprint, Mode, NamedSession, Template};
 use crate::{
     limits::MAX_DEMAND,
-    names::{AgentId, HUMAN, NamedId, RigName, Token, base_name, name_fault, qualifier, qualify},
+    names::{
+        AgentId, NamedId, RigName, Token, base_name, name_fault, qualifier, qualify,
+        session_name_fault,
+    },
 };
 
 /// Why a config is refused.
@@ -66,7 +69,7 @@ impl Config {
             let rig = spec.rigs.iter().find(|rig| is_in_rig(&agent.id, &rig.name));
             let template = Template {
                 rig: rig.map(|rig| rig.name.clone()),
-                fingerprint: Fingerprint::of(&agent),
+                fingerprint: Fingerprint::of(&agent, rig),
                 satisfier: sessions_of.get(&agent.id).and_then(|sessions| satisfier(sessions)),
                 agent,
             };
@@ -190,7 +193,8 @@ fn check_agents(agents: &[Agent]) -> Result<(), ConfigError> {
                 "name an agent by its qualified identity, such as `rig/name`",
             );
         }
-        let mut faults = agent.namepool.iter().filter_map(|name| Some((name, name_fault(name)?)));
+        let mut faults =
+            agent.namepool.iter().filter_map(|name| Some((name, session_name_fault(name)?)));
         if let Some((name, fault)) = faults.next() {
             let message =
                 format!("namepool entry {name:?} of agent `{id}` is not allowed: {fault}");
@@ -267,8 +271,7 @@ fn reserve_names(spec: &CitySpec) -> Result<BTreeMap<Token, NamedId>, ConfigErro
         let refuse =
             |key, message, hint| Subject::NamedSession(position).refuse(key, message, hint);
         let NamedSession { id, template, .. } = named;
-        let reserved = (id.as_str() == HUMAN).then_some("it is the operator's mail address");
-        if let Some(fault) = name_fault(base_name(id.as_str())).or(reserved) {
+        if let Some(fault) = session_name_fault(base_name(id.as_str())) {
             return refuse(
                 "name",
                 format!("session name {id:?} is not allowed: {fault}"),

@@ -20,8 +20,8 @@ pub struct Memory {
     pub(super) deliveries: BTreeMap<Receipt, Call>,
     pub(super) checks: BTreeMap<AgentId, Check>,
     pub(super) reminders: BTreeMap<Tag, Reminder>,
-    /// When a terminal was last seen attached.
-    pub(super) attended: BTreeMap<Tag, Timestamp>,
+    /// The runtimes that a terminal was seen attached to, and when it was first seen gone.
+    pub(super) attended: BTreeMap<Tag, Option<Timestamp>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -2,6 +2,7 @@
 
 mod check;
 mod deliver;
+mod ending;
 mod follow;
 mod memory;
 mod repair;
@@ -82,7 +83,7 @@ struct Pass<'a> {
     conflicts: Conflicts,
     /// The `creating` and `active` beads of each config.
     slots: BTreeMap<AgentId, u32>,
-    /// The bead IDs, identities and runtime names that a stray may still be using.
+    /// The bead IDs, identities and runtime names under which something may be running.
     occupied: BTreeSet<Token>,
     /// Ineligible beads whose runtime is not yet known to be gone.
     demoted_runs: Vec<Arc<Bead>>,

@@ -4,7 +4,7 @@ use alloc::{sync::Arc, vec::Vec};
 
 use super::Pass;
 use crate::{
-    bead::{Bead, State},
+    bead::Bead,
     city::Identity,
     config::NamedSession,
     health::Health,
@@ -41,13 +41,8 @@ impl Pass<'_> {
         let (bead, now) = (self.bead(position), self.now());
         if !bead.eligible {
             self.change(position, Reason::Repaired, |bead| bead.demote(now));
-        } else if bead.alias.is_some()
-            && bead.identity().is_some_and(|id| self.config.named_session(id.as_str()).is_none())
-        {
-            self.change(position, Reason::Repaired, |bead| {
-                bead.alias = None;
-                bead.wake_pending = false;
-            });
+        } else if bead.alias.is_some() && bead.is_unconfigured(self.config) {
+            self.change(position, Reason::Repaired, |bead| bead.alias = None);
         }
     }
 
@@ -120,10 +115,7 @@ impl Pass<'_> {
         let backing = Backing::of(&bead, self.config, &self.fleet.city);
         let state = backing.resting_state(&bead, bead.state);
         if state != bead.state {
-            self.change(position, Reason::Repaired, |bead| {
-                bead.wake_pending &= state != State::Orphaned;
-                bead.rest_in(state, now);
-            });
+            self.change(position, Reason::Repaired, |bead| bead.rest_in(state, now));
         }
         if let Some(template) = backing.template.filter(|_| bead.is_receptive())
             && bead.fingerprint.is_some_and(|fingerprint| fingerprint != template.fingerprint)

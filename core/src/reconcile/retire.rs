@@ -50,9 +50,10 @@ impl Pass<'_> {
         let mut attended = BTreeMap::new();
         for (tag, sighting) in self.sightings.iter().flatten() {
             let attached = matches!(sighting.condition, Condition::Alive { attached: true, .. });
-            let last =
-                attached.then(|| self.now()).or_else(|| self.memory.attended.get(*tag).copied());
-            attended.extend(last.map(|last| ((*tag).clone(), last)));
+            let earlier = self.memory.attended.get(*tag);
+            let left =
+                if attached { Some(None) } else { earlier.map(|left| left.or(Some(self.now()))) };
+            attended.extend(left.map(|left| ((*tag).clone(), left)));
         }
         self.memory.attended = attended;
     }
@@ -68,7 +69,7 @@ impl Pass<'_> {
             Some(run.started_at),
             run.woken_at,
             *last_activity,
-            self.memory.attended.get(&tag).copied(),
+            self.memory.attended.get(&tag).copied().flatten(),
         ]
         .into_iter()
         .max()?

@@ -171,9 +171,9 @@ impl Pass<'_> {
                 .fleet
                 .position(&sighting.tag.bead)
                 .map(|position| &self.fleet.sessions[position].bead);
-            // A canonical bead's own run needs no entry: no other bead has its names, and it is not started twice.
+            // Nothing else can want the names of a bead that runs as it should under a generated one.
             let accounted = owner.is_some_and(|owner| {
-                owner.eligible && owner.run.is_some() && owner.epoch == sighting.tag.epoch
+                owner.has_generated_name() && owner.is_up() && owner.epoch == sighting.tag.epoch
             });
             if !accounted && !matches!(sighting.condition, Condition::Exited(_)) {
                 self.occupied.extend([sighting.tag.bead.token(), sighting.name.token()]);

@@ -4,7 +4,7 @@ use alloc::{collections::BTreeSet, format, sync::Arc, vec::Vec};
 
 use super::Pass;
 use crate::{
-    bead::{Bead, Origin, Wave},
+    bead::{Bead, Origin, StopReason, Wave},
     config::{Config, Scope, Template},
     journal::Reason,
     limits::MAX_WAVE,
@@ -21,19 +21,10 @@ impl Pass<'_> {
         template: &Template,
         demand: &Demand,
     ) {
-        if demand.blocked || demand.shortfall() == 0 {
-            return;
-        }
-        let size = demand.shortfall().min(self.headroom(template)).min(MAX_WAVE);
-        // An owner that this pass started again changes both supply and demand. The next pass counts anew.
-        if self.supply_of(template).len() != demand.supply.len() {
-            return;
-        }
-        let mut pool = self.pool(&template.id);
-        let Some(mut commit) = self
-            .begin_start(projection, template)
-            .filter(|_| size > 0 && pool.health.pause.is_none())
-        else {
+        let pool = self.pool(&template.id);
+        let held_back = demand.blocked || demand.shortfall() == 0 || pool.health.pause.is_some();
+        let size = if held_back { 0 } else { self.wave_size(projection, template, demand) };
+        let Some(mut commit) = self.begin_start(projection, template).filter(|_| size > 0) else {
             return;
         };
         self.guard_caps(&mut commit, template);
@@ -43,11 +34,10 @@ impl Pass<'_> {
             self.fleet.pools.get(&template.id).cloned().map(Record::Pool),
         ));
         let wave = Wave {
-            failures: pool.health.failures,
+            round: pool.round,
+            arrivals: pool.arrivals,
             for_queue: self.fleet.queue_length(&template.id) > 0,
         };
-        pool.health.new_work = false;
-        self.put_pool(&mut commit, pool);
 
         let taken: BTreeSet<Token> =
             self.fleet.sessions.iter().flat_map(|session| session.bead.claims()).collect();
@@ -69,6 +59,32 @@ impl Pass<'_> {
         }
         *self.slots.entry(template.id.clone()).or_default() += size;
         self.submit_starts(commit, launches);
+    }
+
+    /// An ephemeral that is on its way back, from a restart or a backoff, comes before any fresh one.
+    fn wave_size(&self, projection: &Projection, template: &Template, demand: &Demand) -> u32 {
+        let room = self.headroom(template).min(MAX_WAVE);
+        // An owner that this pass started again changes both supply and demand. The next pass counts anew.
+        if room == 0 || self.supply_of(template).len() != demand.supply.len() {
+            return 0;
+        }
+        let (mut returning, mut busy, mut slotless) = (0, 0, 0);
+        for (session, standing) in self.fleet.sessions.iter().zip(&projection.sessions) {
+            let bead = &session.bead;
+            let restarts =
+                bead.stopping().is_some_and(StopReason::restarts) && standing.blockers.is_empty();
+            if bead.origin == Origin::Ephemeral
+                && bead.template == template.id
+                && (restarts || (bead.run.is_none() && standing.should_run()))
+            {
+                returning += 1;
+                busy += u32::from(session.is_busy() && template.scale_check.is_none());
+                slotless += u32::from(bead.run.is_none());
+            }
+        }
+        let target = demand.asked.map_or(0, |asked| asked.saturating_add(busy)).max(demand.floor);
+        let room = self.headroom(template).saturating_sub(slotless).min(room);
+        target.saturating_sub(demand.supplied()).saturating_sub(returning).min(room)
     }
 
     fn slots_in(&self, scope: &Scope) -> u32 {

@@ -31,7 +31,8 @@ impl Transaction<'_> {
         token: &str,
         rig: Option<&str>,
     ) -> Result<Owner, Error> {
-        let lookup = Lookup::for_session(token, rig, surface.registration.name)?;
+        let lookup =
+            Lookup { typed: false, ..Lookup::for_session(token, rig, surface.registration.name)? };
         let by_id = self.by_id::<Bead>(lookup.token.into())?;
         if let Some(bead) = by_id {
             return if bead.is_open() {

@@ -88,11 +88,13 @@ pub fn compatibility(
 struct Lookup<'a> {
     token: &'a str,
     rig: Option<&'a str>,
+    /// Whether it may be short for a dotted name, as typed tokens may and stored ones may not.
+    typed: bool,
 }
 
 impl<'a> Lookup<'a> {
     fn new(token: &'a str, rig: Option<&'a str>) -> Self {
-        Self { token: token.strip_suffix('/').unwrap_or(token), rig }
+        Self { token: token.strip_suffix('/').unwrap_or(token), rig, typed: true }
     }
 
     fn is_qualified(self) -> bool {
@@ -115,7 +117,7 @@ impl<'a> Lookup<'a> {
     fn abbreviates(self, name: &str) -> bool {
         let short =
             base_name(name).split_once('.').map(|(_, short)| qualify(qualifier(name), short));
-        short.is_some_and(|short| self.spellings().any(|spelling| spelling == short))
+        self.typed && short.is_some_and(|short| self.spellings().any(|spelling| spelling == short))
     }
 
     /// The only match, if any. Matches in two scopes need qualifying; two in one are `ambiguous`.

@@ -10,7 +10,7 @@ use crate::{
     bead::Bead,
     config::NamedSession,
     error::{Code, Error},
-    names::qualifier,
+    names::{NamedId, qualifier},
     spelling::{list, word},
     store::Index,
     transaction::Transaction,
@@ -102,9 +102,7 @@ impl Transaction<'_> {
             Some(named) => Ok(Some(SessionTarget::Name(self.locate(named, holders)?))),
             None => {
                 // A name that has left the config is not a way to its bead, even before the alias is freed.
-                holders.retain(|bead| {
-                    bead.identity().is_none_or(|id| config.named_session(id.as_str()).is_some())
-                });
+                holders.retain(|bead| !bead.is_unconfigured(&config));
                 let only =
                     lookup.only(holders, ambiguous, |bead| (bead.scope(), bead.id.as_str()))?;
                 Ok(only.map(SessionTarget::Bead))
@@ -131,9 +129,7 @@ impl Transaction<'_> {
 
     /// The bead of a configured name. `holders` are further beads that answer to the caller's token.
     fn locate(&mut self, named: &NamedSession, mut holders: Vec<Arc<Bead>>) -> Result<Name, Error> {
-        for name in [named.id.token(), named.id.session_name().token()] {
-            holders.extend(self.scan(Index::Claimants(name))?);
-        }
+        holders.extend(self.name_holders(&named.id)?);
         if let Some(rival) = holders.iter().find(|bead| bead.identity() != Some(&named.id)) {
             let id = word(rival.id.as_str());
             return Err(Error::new(
@@ -164,6 +160,13 @@ impl Transaction<'_> {
             }
         };
         Ok(Name { named: named.clone(), occupancy })
+    }
+
+    /// The beads that hold a named identity or its runtime name.
+    pub(crate) fn name_holders(&mut self, identity: &NamedId) -> Result<Vec<Arc<Bead>>, Error> {
+        let mut holders = self.scan(Index::Claimants(identity.token()))?;
+        holders.extend(self.scan(Index::Claimants(identity.session_name().token()))?);
+        Ok(holders)
     }
 
     pub(super) fn session_miss(&self, lookup: Lookup<'_>) -> Error {

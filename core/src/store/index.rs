@@ -15,7 +15,7 @@ use crate::{
 
 /// A set of records, ordered by rank, then by the length of the key's name, then by that name.
 /// Its `Display` is unique to it, and stable.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Index {
     /// Beads that are not closed.
@@ -42,7 +42,7 @@ pub enum Index {
     Assigned,
     /// Unfinished work whose assignee is this exact text, oldest first.
     OwnedBy(Token),
-    /// Ready work without an owner that is routed to this config, oldest first.
+    /// Actionable work without an owner that is routed to this config, oldest first.
     Queue(AgentId),
     /// Work that waits for this item.
     WaitingFor(WorkId),

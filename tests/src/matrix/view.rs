@@ -117,7 +117,7 @@ fn of_bead(bead: &Bead) -> Value {
         "wake_pending": bead.wake_pending,
         "quarantined": bead.health.is_quarantined(),
         "epoch": bead.epoch,
-        "failures": bead.health.failures,
+        "failures": bead.health.failures(),
         "bindings": bead.bindings,
         "last_error": bead.last_exit.as_ref().filter(|exit| exit.failed).map(|exit| &exit.summary),
         "in_working_set": bead.is_in_working_set(),
