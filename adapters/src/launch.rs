@@ -149,7 +149,7 @@ impl Launcher {
         ];
         let work_dir = match &launch.process.work_dir {
             None if home.is_dir() => home.clone(),
-            None => return Err(format!("its rig's directory {} does not exist", home.display())),
+            None => return Err(format!("its directory {} does not exist", home.display())),
             Some(declared) => {
                 let dir = root.join(variables::in_path(declared, &values));
                 fs::create_dir_all(&dir).map_err(|error| {
@@ -187,16 +187,8 @@ impl Launcher {
                 env.insert(name.into(), value)
             };
         };
-        let lookup = |name: &str| {
-            Some(
-                self.inherited
-                    .get(&OsString::from(name))
-                    .map(|value| value.to_string_lossy())
-                    .unwrap_or_default(),
-            )
-        };
         for (name, value) in &launch.process.env {
-            set(name, shellexpand::env_with_context_no_errors(value, lookup).as_ref().into());
+            set(name, self.expand_env(value).into());
         }
         launch.identity_env().into_iter().for_each(|(name, value)| set(name, value.into()));
         let Tag { bead, epoch } = &launch.tag;
@@ -212,6 +204,15 @@ impl Launcher {
         }
         self.put_gc_on_path(&mut env)?;
         Ok(env)
+    }
+
+    /// An unset variable is empty, unless `${NAME:-default}` says otherwise.
+    fn expand_env(&self, text: &str) -> String {
+        let lookup = |name: &str| match self.inherited.get(&OsString::from(name)) {
+            Some(value) => Some(value.to_string_lossy()),
+            None => (!text.contains(&format!("${{{name}:-"))).then(Default::default),
+        };
+        shellexpand::env_with_context_no_errors(text, lookup).into_owned()
     }
 
     fn put_gc_on_path(&self, env: &mut Env) -> Result<(), String> {

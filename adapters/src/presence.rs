@@ -5,9 +5,9 @@
 //! such a file drops the lock too, so a controller never asks about itself.
 
 use std::{
-    fs::{File, OpenOptions},
+    fs::{self, File, Metadata, OpenOptions},
     io::{self, Read, Write},
-    os::unix::fs::OpenOptionsExt,
+    os::unix::fs::{MetadataExt, OpenOptionsExt},
     path::{Path, PathBuf},
 };
 
@@ -27,6 +27,8 @@ const ROLE: &str = "controller.lock";
 const SERVING: &str = "serving.lock";
 /// A named pipe, which unlike a socket has no limit on its path.
 const BELL: &str = "bell";
+/// Exists while the serving controller cannot list the runtimes, and says why.
+const BLINDNESS: &str = "blind";
 
 /// The right to be a city's controller. It ends when this is dropped.
 #[derive(Debug)]
@@ -34,7 +36,7 @@ pub struct Seat {
     state_dir: PathBuf,
     /// Declared first, so that it is released first.
     serving: Option<File>,
-    _role: File,
+    role: File,
 }
 
 /// The process that holds a lock.
@@ -48,7 +50,7 @@ impl Seat {
     /// Takes the seat, unless another process has it.
     pub fn take(city: &CityDir) -> Result<Option<Self>, Error> {
         let state_dir = city.make_state_dir()?;
-        Ok(lock(&state_dir.join(ROLE))?.map(|role| Self { state_dir, serving: None, _role: role }))
+        Ok(lock(&state_dir.join(ROLE))?.map(|role| Self { state_dir, serving: None, role }))
     }
 
     /// Takes the seat, or says who has it.
@@ -64,6 +66,30 @@ impl Seat {
             self.serving = lock(&self.state_dir.join(SERVING))?;
         }
         Ok(())
+    }
+
+    /// Fails if the state directory has been moved or deleted. The records of the runtimes went with
+    /// it, so they would all seem gone, and another controller could take the seat.
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        let identity = |file: io::Result<Metadata>| file.ok().map(|file| (file.dev(), file.ino()));
+        if identity(fs::metadata(self.state_dir.join(ROLE))) == identity(self.role.metadata()) {
+            return Ok(());
+        }
+        let message = format!(
+            "{} was moved or deleted, so the controller has ended; its sessions run on",
+            self.state_dir.display()
+        );
+        Err(Error::new(
+            Code::StoreFailed,
+            message,
+            "run `gc start` where the city is now; if `.gc` is gone, end those sessions by hand",
+        ))
+    }
+
+    /// Tells other processes why the runtimes cannot be listed, or that they can. The log has it in any case.
+    pub(crate) fn post_blindness(&self, why: Option<&str>) {
+        let path = self.state_dir.join(BLINDNESS);
+        let _ = why.map_or_else(|| fs::remove_file(&path), |why| fs::write(&path, why));
     }
 
     /// Calls `rung` whenever a command has committed, for as long as that returns true.
@@ -132,6 +158,11 @@ pub fn seated(city: &CityDir) -> Result<Option<Holder>, Error> {
 /// The other process that is serving the city.
 pub fn serving(city: &CityDir) -> Result<Option<Holder>, Error> {
     holder(&city.state_dir().join(SERVING))
+}
+
+/// Why the controller that is serving the city cannot list its runtimes, if it cannot.
+pub fn blindness(city: &CityDir) -> Result<Option<String>, Error> {
+    Ok(serving(city)?.and_then(|_| fs::read_to_string(city.state_dir().join(BLINDNESS)).ok()))
 }
 
 /// Asks the controller to look at the store.

@@ -68,6 +68,9 @@ impl<'a> Context<'a> {
                 )
             });
         }
+        if wait {
+            self.warn_if_blind()?;
+        }
         let mut store = self.city.store()?;
         let config = match presence::serving(&self.city)? {
             Some(_) => command::config_in_force(&mut store)?,
@@ -75,6 +78,15 @@ impl<'a> Context<'a> {
         };
         let invocation = self.invocation(command, &config, store.id(), wait);
         command::run(&self.city, &mut store, invocation, Served::Elsewhere)
+    }
+
+    /// Says, before a wait, why it may be a long one.
+    pub(crate) fn warn_if_blind(&self) -> Result<(), Error> {
+        if let Some(why) = presence::blindness(&self.city)? {
+            self.out
+                .warning(why, "the controller starts and stops nothing until that is put right");
+        }
+        Ok(())
     }
 
     /// Reads the city, and writes nothing.

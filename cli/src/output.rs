@@ -68,13 +68,9 @@ impl Output {
     }
 
     pub(crate) fn misuse(self, error: &clap::Error) {
-        let message = error
-            .to_string()
-            .lines()
-            .next()
-            .unwrap_or_default()
-            .trim_start_matches("error: ")
-            .to_owned();
+        let rendered = error.to_string();
+        let cause = rendered.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+        let message = Vec::from_iter(cause.split_whitespace()).join(" ");
         let _ = self.answer(
             &json!({"error": {"code": "usage", "message": message, "hint": "see `gc help`"}}),
             || "",

@@ -35,7 +35,12 @@ impl City {
 
     /// Whether the agent, its rig or the city is suspended.
     pub fn suspends(&self, config: &Config, template: &Template) -> bool {
-        template.scopes().any(|scope| self.is_suspended(config, &scope))
+        self.suspension(config, template).is_some()
+    }
+
+    /// The narrowest of those that is.
+    pub(crate) fn suspension(&self, config: &Config, template: &Template) -> Option<Scope> {
+        template.scopes().find(|scope| self.is_suspended(config, scope))
     }
 }
 

@@ -271,10 +271,7 @@ fn has_started(
             bead.id,
             exit.summary
         );
-        let hint = format!(
-            "correct the agent's command, then run `gc session wake {}`",
-            word(bead.id.as_str())
-        );
+        let hint = format!("correct that, then run `gc session wake {}`", word(bead.id.as_str()));
         return Err(Error::new(Code::StartFailed, message, hint));
     }
     backing.refusal(bead, false).map_or(Ok(()), Err)?;

@@ -16,7 +16,7 @@ use crate::{
     delivery::Mail,
     error::{Code, Error},
     fleet::Fleet,
-    lifecycle::Blocker,
+    lifecycle::{Backing, Blocker},
     names::{AgentId, Token, base_name, qualifier, qualify},
     resolve::{Owner, Resolved, TEMPLATE_PREFIX, surface},
     spelling::word,
@@ -215,7 +215,9 @@ impl Doctor<'_> {
                         Kind::BlockedOwner,
                         Some(concern(&bead)),
                         Vec::new(),
-                        format!("{}, or {requeue}", blocker.remedy(&bead)),
+                        Backing::of(&bead, self.config, &self.fleet.city)
+                            .remedy(blocker, &bead)
+                            .unwrap_or(requeue),
                     ),
                 }
             }

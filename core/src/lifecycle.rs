@@ -5,7 +5,7 @@ use alloc::{format, string::String, vec::Vec};
 use crate::{
     bead::{Bead, State, StopReason},
     city::{City, Pool},
-    config::{Config, Template},
+    config::{Config, Scope, Template},
     error::{Code, Error},
     spelling::word,
     time::Timestamp,
@@ -61,30 +61,24 @@ impl Blocker {
         format!("{words} ({self})")
     }
 
-    /// What would lift it, for the bead with this ID and template.
-    pub fn remedy(self, bead: &Bead) -> String {
-        let (id, template) = (word(bead.id.as_str()), word(bead.template.as_str()));
+    fn advice(self) -> &'static str {
         match self {
-            Self::Closing | Self::Ineligible => {
-                "this bead never runs again; use another session".into()
+            Self::Closing | Self::Ineligible => "this bead never runs again; use another session",
+            Self::ConfigMissing => "put its agent or named session back in the config",
+            Self::Conflict => "`gc doctor` shows which session holds its name",
+            Self::Hold | Self::ConfigSuspended | Self::Quarantine | Self::CityStopped => {
+                "`gc status` shows what blocks it"
             }
-            Self::ConfigMissing => "put its agent or named session back in the config".into(),
-            Self::Conflict => "run `gc doctor` to see which session holds its name".into(),
-            Self::Hold | Self::Quarantine => format!("run `gc session wake {id}`"),
-            Self::ConfigSuspended => format!(
-                "run `gc agent resume {template} --no-rig`, or `gc rig resume` or `gc resume` if the rig or city is suspended"
-            ),
-            Self::CityStopped => "run `gc start`".into(),
         }
     }
 }
 
 /// What the city and its config say about one bead or reserved name.
-#[derive(Clone, Copy)]
 pub(crate) struct Backing<'a> {
     /// Its config, unless that is missing.
     pub(crate) template: Option<&'a Template>,
-    suspended: bool,
+    /// The narrowest suspended scope that holds it.
+    suspension: Option<Scope>,
     city_stopped: bool,
 }
 
@@ -94,8 +88,8 @@ impl<'a> Backing<'a> {
         config: &Config,
         city: &City,
     ) -> Self {
-        let suspended = template.is_some_and(|template| city.suspends(config, template));
-        Self { template, suspended, city_stopped: city.stopped }
+        let suspension = template.and_then(|template| city.suspension(config, template));
+        Self { template, suspension, city_stopped: city.stopped }
     }
 
     /// A named bead is backed by what its identity is configured with now.
@@ -107,14 +101,14 @@ impl<'a> Backing<'a> {
         Self::of_template(template.and_then(|id| config.template(id.as_str())), config, city)
     }
 
-    pub(crate) fn blockers(self, bead: Option<&Bead>, conflict: bool) -> Vec<Blocker> {
+    pub(crate) fn blockers(&self, bead: Option<&Bead>, conflict: bool) -> Vec<Blocker> {
         let applies = |blocker: &Blocker| match blocker {
             Blocker::Closing => bead.is_some_and(|bead| bead.closing),
             Blocker::Ineligible => bead.is_some_and(|bead| !bead.eligible),
             Blocker::ConfigMissing => self.template.is_none(),
             Blocker::Conflict => conflict,
             Blocker::Hold => bead.is_some_and(|bead| bead.held),
-            Blocker::ConfigSuspended => self.suspended,
+            Blocker::ConfigSuspended => self.suspension.is_some(),
             Blocker::Quarantine => bead.is_some_and(|bead| bead.health.is_quarantined()),
             Blocker::CityStopped => self.city_stopped,
         };
@@ -122,7 +116,7 @@ impl<'a> Backing<'a> {
     }
 
     /// Why a wake cannot start `bead`. A stopped city is no reason: it has no controller, which says more.
-    pub(crate) fn refusal(self, bead: &Bead, conflict: bool) -> Option<Error> {
+    pub(crate) fn refusal(&self, bead: &Bead, conflict: bool) -> Option<Error> {
         let blocker = self
             .blockers(Some(bead), conflict)
             .into_iter()
@@ -134,12 +128,34 @@ impl<'a> Backing<'a> {
             bead.id,
             blocker.explanation()
         );
-        Some(Error::new(Code::SessionBlocked, message, blocker.remedy(bead)))
+        let hint = self
+            .remedy(blocker, bead)
+            .map_or_else(|| blocker.advice().into(), |command| format!("run `{command}`"));
+        Some(Error::new(Code::SessionBlocked, message, hint))
+    }
+
+    /// The command that lifts one of `bead`'s blockers, if a command can.
+    pub(crate) fn remedy(&self, blocker: Blocker, bead: &Bead) -> Option<String> {
+        Some(match blocker {
+            Blocker::Hold | Blocker::Quarantine => {
+                format!("gc session wake {}", word(bead.id.as_str()))
+            }
+            Blocker::CityStopped => "gc start".into(),
+            Blocker::ConfigSuspended => match self.suspension.as_ref()? {
+                Scope::Agent(agent) => format!("gc agent resume {} --no-rig", word(agent.as_str())),
+                Scope::Rig(rig) => format!("gc rig resume {}", word(rig.as_str())),
+                Scope::City => "gc resume".into(),
+            },
+            Blocker::Closing | Blocker::Ineligible | Blocker::ConfigMissing | Blocker::Conflict => {
+                return None;
+            }
+        })
     }
 
     /// The base state of a bead without a runtime that would otherwise be in `unforced`.
-    pub(crate) fn resting_state(self, bead: &Bead, unforced: State) -> State {
-        let parked = self.suspended && (bead.run.is_some() || bead.state == State::Suspended);
+    pub(crate) fn resting_state(&self, bead: &Bead, unforced: State) -> State {
+        let parked =
+            self.suspension.is_some() && (bead.run.is_some() || bead.state == State::Suspended);
         if bead.closing {
             State::Closed
         } else if !bead.eligible {

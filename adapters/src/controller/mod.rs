@@ -75,6 +75,7 @@ pub struct EventLoop {
     wakes: Receiver<Wake>,
     journal_position: i64,
     last_trouble: Option<String>,
+    blindness: Option<String>,
     /// Declared last, so that the next controller is let in only when the effects have ended.
     seat: Seat,
 }
@@ -86,6 +87,7 @@ impl EventLoop {
         let look = sender.clone();
         let look = move || look.send(Wake::Look).is_ok();
         seat.listen(look.clone())?;
+        seat.post_blindness(None);
         let runtimes = Arc::new(Runtimes::new(city, store.id()));
         runtimes.watch(&(Arc::new(move || _ = look()) as OnExit));
         if role == Role::Serve {
@@ -111,6 +113,7 @@ impl EventLoop {
             sender,
             wakes,
             last_trouble: None,
+            blindness: None,
             seat,
         })
     }
@@ -128,10 +131,7 @@ impl EventLoop {
             }
             let performed = match self.controller.request() {
                 Request::Observe => {
-                    let observation = self.runtimes.observe();
-                    if let Observation::Unknown(why) = &observation {
-                        self.complain(format!("the sessions cannot be listed: {why}"), &mut notify);
-                    }
+                    let observation = self.observe(&mut notify)?;
                     self.recorder.frame(|| Frame::Observed(observation.clone()));
                     self.controller.reply(Reply::Observed(observation));
                     Ok(())
@@ -182,6 +182,21 @@ impl EventLoop {
                 self.complain(trouble, &mut notify);
             }
         }
+    }
+
+    fn observe(&mut self, notify: &mut impl FnMut(Notice)) -> Result<Observation, Error> {
+        let observation = self.runtimes.observe();
+        self.seat.check()?;
+        let blindness = match &observation {
+            Observation::Unknown(why) => Some(why.clone()),
+            Observation::Listed(_) => None,
+        };
+        if blindness != self.blindness {
+            self.seat.post_blindness(blindness.as_deref());
+            blindness.iter().for_each(|why| notify(Notice::Trouble(why.clone())));
+            self.blindness = blindness;
+        }
+        Ok(observation)
     }
 
     /// The reports that have come in; `None` if the loop is to quit.

@@ -9,7 +9,7 @@ use std::{
 };
 
 use gc_core::{
-    command::{Command, Trigger},
+    command::{Outcome, Trigger},
     error::Error,
 };
 use notify::{EventKind, RecursiveMode, Watcher};
@@ -50,7 +50,12 @@ fn offer_next_change(
     store: &mut Sqlite,
     wakes: &Sender<Wake>,
 ) -> Result<(), Error> {
-    let (first, sources) = read(city);
+    let loaded = config::load(city.root());
+    let first = command::offer(&loaded, Trigger::Saved);
+    let (sources, warnings) = loaded.map_or_else(
+        |error| (error.sources, error.warnings),
+        |loaded| (loaded.sources, loaded.warnings),
+    );
     let (sender, changes) = mpsc::channel();
     let watcher = watch_sources(sources, sender.clone());
     if let Err(error) = &watcher {
@@ -58,8 +63,17 @@ fn offer_next_change(
             "config edits will be noticed only at each patrol: {error}"
         )));
     }
-    if is_quiet(&changes, REST) && read(city).0 == first {
-        command::run(city, store, first, Served::ByThisProcess)?;
+    if is_quiet(&changes, REST)
+        && command::offer(&config::load(city.root()), Trigger::Saved) == first
+    {
+        if let Outcome::InForce { changed: true, .. } =
+            command::run(city, store, first, Served::ByThisProcess)?
+        {
+            for warning in warnings {
+                let _ =
+                    wakes.send(Wake::Trouble(format!("{}; {}", warning.summary(), warning.hint)));
+            }
+        }
         is_quiet(&changes, command::config_in_force(store)?.settings().patrol_interval);
     }
     Ok(())
@@ -67,12 +81,6 @@ fn offer_next_change(
 
 fn is_quiet(changes: &Receiver<()>, period: Duration) -> bool {
     changes.recv_timeout(period).is_err()
-}
-
-fn read(city: &CityDir) -> (Command, Vec<PathBuf>) {
-    let loaded = config::load(city.root());
-    let offer = command::offer(&loaded, Trigger::Saved);
-    (offer, loaded.map_or_else(|error| error.sources, |loaded| loaded.sources))
 }
 
 /// Editors save by renaming, so it is the directories that are watched.

@@ -152,6 +152,7 @@ impl Stop {
             poll(limit, late, &hint, || Ok(presence::seated(city)?.is_none().then_some(())))?;
             return report("The controller has ended; the sessions run on.");
         }
+        context.warn_if_blind()?;
         // A controller that serves sees the stop through. Whatever it leaves, or all if there is none, is done here.
         let seat = poll(limit, late, &hint, || {
             let seat = Seat::take(city)?;

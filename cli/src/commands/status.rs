@@ -16,8 +16,10 @@ pub(super) fn run(context: &Context) -> Ran {
     let status = context.view(|snapshot| status(snapshot, clock::now()))?;
     let holder = presence::serving(&context.city)?;
     let pid = holder.and_then(|holder| holder.pid).map(|pid| pid.as_raw_nonzero());
+    let blindness = presence::blindness(&context.city)?;
     let mut report = json!(status);
     report["controller"] = json!({"running": holder.is_some(), "pid": pid});
+    report["runtime_error"] = json!(blindness);
     context.out.answer(&report, || {
         let controller =
             holder.map_or_else(|| "no controller".into(), |_| format!("controller {}", cell(pid)));
@@ -29,8 +31,9 @@ pub(super) fn run(context: &Context) -> Ran {
         let marks = marks.into_iter().filter_map(|(applies, mark)| applies.then_some(mark));
         let heading =
             format!("City {}: {}", line(&status.name), cells(marks.chain([controller.as_str()])));
-        let trouble = trouble(&status)
+        let trouble = blindness
             .into_iter()
+            .chain(trouble(&status))
             .map(|trouble| format!("\n! {}", line(trouble)))
             .collect::<String>();
         let sections = [heading + &trouble, named_sessions(&status), configs(&status)];

@@ -30,6 +30,15 @@ fn a_new_agent_directory_in_a_pack_is_noticed() {
 }
 
 #[test]
+fn a_misspelt_key_that_takes_force_is_logged() {
+    let city = City::new(MAYOR).start();
+    city.configure(&MAYOR.replace("mode", "mod"));
+    until("the log has the warning", || {
+        city.read(".gc/controller.log").contains("did you mean `mode`")
+    });
+}
+
+#[test]
 fn with_auto_reload_off_an_edit_waits_for_reload() {
     let city = City::new(&format!("daemon.auto_reload = false\n{SCRIBE}")).start();
     city.configure(&format!("daemon.auto_reload = false\n{MAYOR}"));

@@ -1,6 +1,9 @@
 //! Starting, stopping, killing and replacing the controller.
 
-use std::{fs::File, process::Child};
+use std::{
+    fs::{self, File},
+    process::Child,
+};
 
 use rustix::process::Signal;
 use serde_json::json;
@@ -73,6 +76,18 @@ fn a_stop_interrupts_a_manual_session_and_the_next_start_resumes_it() {
     assert!(!is_alive(process));
     city.gc("start");
     assert_eq!(city.once("gc-1", "active")["epoch"], 2);
+}
+
+#[test]
+fn a_controller_whose_state_is_moved_away_ends_and_starts_no_duplicate() {
+    let city = City::new(&format!("daemon.patrol_interval = '50ms'\n{MAYOR}"));
+    let mut controller = in_foreground(&city);
+    let (state, elsewhere) = (city.root.join(".gc"), city.root.join("elsewhere"));
+    fs::rename(&state, &elsewhere).unwrap();
+    assert_eq!(controller.wait().unwrap().code(), Some(1));
+    fs::rename(&elsewhere, &state).unwrap();
+    city.gc("start");
+    assert_eq!(city.gc("session wake mayor")["epoch"], 1);
 }
 
 #[test]

@@ -196,7 +196,7 @@ fn f7_waking_a_session_of_a_suspended_agent_names_the_blocker() {
 
 #[test]
 fn f22_no_agent_sees_the_identity_of_the_shell_that_started_the_controller() {
-    let body = "[[agent]]\nname = 'helper'\nstart_command = 'env > .env; mv .env env; exec cat'\nenv = { GREETING = 'hi $WHO' }";
+    let body = "[[agent]]\nname = 'helper'\nstart_command = 'env > .env; mv .env env; exec cat'\nenv = { GREETING = '${GC_UNSET:-hi} $WHO$GC_NEITHER' }";
     let city = City::new(body);
     let stale = [
         "GC_ALIAS",

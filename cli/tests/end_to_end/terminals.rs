@@ -114,8 +114,10 @@ fn f15_nothing_stops_or_starts_while_tmux_cannot_be_asked() {
     city.gc("session wake scribe --no-wait");
     until("three listings have failed", || city.read("failures").lines().count() >= 3);
     assert_eq!(Vec::from_iter(city.sessions().iter().map(|bead| bead["epoch"].clone())), [1, 0]);
+    assert!(text(&city.run("status").stdout).contains("out of order"));
     fs::remove_file(city.root.join("broken")).unwrap();
     city.once("scribe", "active");
+    assert_eq!(city.gc("status")["runtime_error"], json!(null));
     assert!(is_alive(city.start_number(1)));
     assert_eq!(city.once("mayor", "active")["epoch"], 1);
 }

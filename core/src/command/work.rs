@@ -4,7 +4,7 @@ use alloc::{format, sync::Arc, vec::Vec};
 
 use super::{Decided, Deciding, Outcome, checked_text, invalid, route_surface};
 use crate::{
-    bead::Bead,
+    bead::{Bead, Origin},
     city::Pool,
     error::{Code, Error},
     journal::{Event, Reason},
@@ -165,9 +165,9 @@ impl Deciding<'_> {
         Ok(Outcome::Work(finished))
     }
 
-    /// A finished item proves the run, and the config that it was minted from.
+    /// A finished item proves the run, and an ephemeral's config.
     fn credit(&mut self, owner: &Arc<Bead>) -> Result<(), Error> {
-        if owner.run.as_ref().is_some_and(|run| run.wave.is_some()) {
+        if owner.origin == Origin::Ephemeral {
             self.txn.edit_pool(&owner.template, Pool::succeed)?;
         }
         self.txn.edit_bead(owner, None, |bead| {

@@ -187,8 +187,14 @@ impl Import {
 
 /// Refuses a record that this implementation could not have written.
 fn check_shape(record: &Record) -> Result<(), Error> {
+    let key = record.key();
+    let id = key.name();
     let fault = match record {
-        _ if record.key().name().is_empty() => "it has no ID",
+        _ if id.is_empty()
+            || id.contains(|letter: char| letter.is_whitespace() || letter.is_control()) =>
+        {
+            "an ID is one word"
+        }
         Record::Bead(bead)
             if bead.run.is_some() != matches!(bead.state, State::Creating | State::Active) =>
         {
@@ -204,7 +210,7 @@ fn check_shape(record: &Record) -> Result<(), Error> {
     };
     Err(Error::new(
         Code::InvalidInput,
-        format!("record {:?} is malformed: {fault}", record.key().name()),
+        format!("record {id:?} is malformed: {fault}"),
         "nothing was imported; correct or remove it",
     ))
 }

@@ -52,11 +52,12 @@ impl LegacyBead {
     }
 
     pub(super) fn is_closed(&self) -> bool {
-        self.status == "closed"
+        ["closed", "tombstone"].contains(&self.status.as_str())
     }
 
     fn kind(&self) -> Kind<'_> {
         match self.issue_type.as_str() {
+            _ if self.status == "tombstone" => Kind::Other("deleted record"),
             "session" => Kind::Session,
             "" if self.has_label("gc:session") => Kind::Session,
             "message" => Kind::Mail,

@@ -8,7 +8,7 @@ use super::{
     memory::{Call, StopCall},
 };
 use crate::{
-    bead::{Bead, Run, State, StopReason},
+    bead::{Bead, Origin, Run, State, StopReason},
     city::Pool,
     health::Health,
     journal::Reason,
@@ -156,7 +156,7 @@ impl Pass<'_> {
         let proven_at = run.started_at.after(PROBATION);
         let clears =
             |health: &Health| health.failed_at.first().is_some_and(|first| *first <= proven_at);
-        let pool = run.wave.is_some()
+        let pool = bead.origin == Origin::Ephemeral
             && self.fleet.pools.get(&bead.template).is_some_and(|pool| clears(&pool.health));
         if (pool || clears(&bead.health))
             && self.is_due(TimerKind::Probation, bead.id.token(), proven_at)
