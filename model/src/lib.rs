@@ -1,1 +1,35 @@
-//! The world around `gc-core`, for the model checker.
+//! The world around `gc-core`, and what must be true in it.
+//!
+//! This crate decides nothing about sessions. It supplies a store, runtimes, clients, time and
+//! faults, and drives the same `Client` and `Controller` as `gc` does, one request at a time.
+//!
+//! - A [`World`] says what exists at first and what the environment may do.
+//! - [`safety`] and [`liveness`] are the specification. They are written in the terms of
+//!   [`ledger`], which reads stored fields and calls none of `gc-core`'s rules.
+//! - [`check`] explores every state of a world, and tells a failure as a [`Story`].
+
+mod check;
+mod clock;
+mod graph;
+mod history;
+mod interned;
+pub mod ledger;
+pub mod liveness;
+pub mod runtimes;
+pub mod safety;
+mod state;
+mod step;
+mod story;
+mod system;
+mod world;
+
+pub use self::{
+    check::{Failure, Summary, check},
+    clock::{Due, NOW},
+    interned::Interned,
+    state::State,
+    step::{Action, Change, Sight, Step, Turn},
+    story::Story,
+    system::System,
+    world::{Budget, Defect, Fault, Order, Witness, World},
+};

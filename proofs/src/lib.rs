@@ -1,1 +1,7 @@
-//! The worlds in which `gc-core` is model-checked.
+//! The worlds in which `gc-core` is model-checked. `README.md` says what a pass shows.
+
+mod orders;
+mod setting;
+mod worlds;
+
+pub use self::worlds::worlds;

@@ -1,0 +1,155 @@
+//! The exact state graph, keyed by equality and not by a hash.
+
+use std::collections::VecDeque;
+
+use indexmap::IndexSet;
+use petgraph::{algo::TarjanScc, graph::DiGraph, graph::NodeIndex};
+use stateright::Model;
+
+use crate::{
+    state::State,
+    step::{Action, Step},
+    system::System,
+};
+
+/// A state's position in breadth-first order.
+pub(crate) type Node = usize;
+
+pub(crate) struct Graph {
+    pub(crate) system: System,
+    states: IndexSet<State, ahash::RandomState>,
+    starts: usize,
+    /// The edges of each state in turn, in the order of its actions.
+    edges: Vec<Edge>,
+    /// Where each state's edges begin, and after the last, where they end.
+    offsets: Vec<usize>,
+    /// The safety properties whose premise some step met, as bits.
+    pub(crate) exercised: u32,
+}
+
+struct Edge {
+    to: Node,
+    /// The witnesses' tests that this step passes, as bits.
+    marks: u64,
+}
+
+impl Graph {
+    /// Every reachable state, or the position of the first safety property that is broken.
+    pub(crate) fn explore(system: &System) -> Result<Self, usize> {
+        let states: IndexSet<_, _> = system.init_states().into_iter().collect();
+        let mut graph = Self {
+            system: system.clone(),
+            starts: states.len(),
+            states,
+            edges: Vec::new(),
+            offsets: vec![0],
+            exercised: 0,
+        };
+        let tests: Vec<_> =
+            system.world.witnesses.iter().flat_map(|witness| &witness.steps).collect();
+        let marks = |step: &Step<'_>| {
+            tests.iter().rev().fold(0, |marks, test| marks << 1 | u64::from(test(step)))
+        };
+        let mut actions = Vec::new();
+        while let Some(state) = graph.states.get_index(graph.offsets.len() - 1).cloned() {
+            if state.broken != 0 {
+                return Err(state.broken.trailing_zeros() as usize);
+            }
+            system.actions(&state, &mut actions);
+            for action in actions.drain(..) {
+                let (next, (marks, judgement)) =
+                    system.advance(&state, &action, |step, judgement| (marks(step), judgement));
+                graph.exercised |= judgement.exercised;
+                graph.edges.push(Edge { to: graph.states.insert_full(next).0, marks });
+            }
+            graph.offsets.push(graph.edges.len());
+        }
+        Ok(graph)
+    }
+
+    pub(crate) fn states(&self) -> impl ExactSizeIterator<Item = &State> {
+        self.states.iter()
+    }
+
+    pub(crate) fn steps(&self) -> usize {
+        self.edges.len()
+    }
+
+    pub(crate) fn state(&self, node: Node) -> &State {
+        &self.states[node]
+    }
+
+    fn edges(&self, node: Node) -> &[Edge] {
+        &self.edges[self.offsets[node]..self.offsets[node + 1]]
+    }
+
+    pub(crate) fn successors(&self, node: Node) -> impl Iterator<Item = Node> {
+        self.edges(node).iter().map(|edge| edge.to)
+    }
+
+    /// Whether some run passes the tests with these bits, in order.
+    pub(crate) fn has_run(&self, tests: std::ops::Range<usize>) -> bool {
+        let mut frontier: Vec<Node> = (0..self.starts).collect();
+        for test in tests {
+            let (mut seen, mut passed) = (vec![false; self.states.len()], Vec::new());
+            while let Some(node) = frontier.pop() {
+                if !std::mem::replace(&mut seen[node], true) {
+                    for edge in self.edges(node) {
+                        if edge.marks & (1 << test) == 0 { &mut frontier } else { &mut passed }
+                            .push(edge.to);
+                    }
+                }
+            }
+            frontier = passed;
+        }
+        !frontier.is_empty()
+    }
+
+    /// The strongly connected components of the quiet part, each sorted, nearest to a start first.
+    pub(crate) fn quiet_components(&self) -> Vec<Vec<Node>> {
+        let quiet = (0..self.states.len()).filter(|node| self.state(*node).is_quiet());
+        let mut graph = DiGraph::<(), (), usize>::default();
+        self.states.iter().for_each(|_| _ = graph.add_node(()));
+        graph.extend_with_edges(
+            quiet.flat_map(|node| self.successors(node).map(move |next| (node, next))),
+        );
+        let mut components = Vec::new();
+        TarjanScc::new().run(&graph, |members| {
+            let mut members: Vec<_> = members.iter().copied().map(NodeIndex::index).collect();
+            members.sort_unstable();
+            components.extend(self.state(members[0]).is_quiet().then_some(members));
+        });
+        components.sort_unstable();
+        components
+    }
+
+    /// A shortest path to `to` from `from`, or else from a start, as nodes and positions of actions.
+    pub(crate) fn path(&self, from: Option<Node>, to: Node) -> Vec<(Node, usize)> {
+        let sources = from.map_or(0..self.starts, |from| from..from + 1);
+        let mut came_by = vec![None; self.states.len()];
+        let mut queue: VecDeque<_> = sources.clone().collect();
+        while let Some(node) = queue.pop_front().filter(|node| *node != to) {
+            for (position, next) in self.successors(node).enumerate() {
+                if came_by[next].is_none() && !sources.contains(&next) {
+                    came_by[next] = Some((node, position));
+                    queue.push_back(next);
+                }
+            }
+        }
+        let mut path: Vec<_> =
+            std::iter::successors(came_by[to], |(node, _)| came_by[*node]).collect();
+        path.reverse();
+        path
+    }
+
+    /// The state and the action that an edge stands for.
+    pub(crate) fn step(&self, (node, position): (Node, usize)) -> (State, Action) {
+        let mut actions = Vec::new();
+        self.system.actions(self.state(node), &mut actions);
+        (self.state(node).clone(), actions.swap_remove(position))
+    }
+
+    pub(crate) fn target(&self, (node, position): (Node, usize)) -> Node {
+        self.edges(node)[position].to
+    }
+}

@@ -1,0 +1,108 @@
+//! What must never happen. Each property judges one step, and says whether its premise was met, so
+//! that a world can demand that it was not true only for want of a case.
+
+mod config;
+mod demand;
+mod identity;
+mod lifecycle;
+mod ownership;
+mod runs;
+
+use crate::step::{Action, Step, Turn};
+
+/// What a property makes of one step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Finding {
+    /// The premise was not met.
+    Vacuous,
+    Held,
+    Broken,
+}
+
+impl Finding {
+    fn and(self, other: Self) -> Self {
+        self.max(other)
+    }
+
+    /// A further condition, which by itself does not count as meeting the premise.
+    fn provided(self, other: Self) -> Self {
+        if other == Self::Broken { other } else { self }
+    }
+}
+
+/// The premise is that there is a case; the claim, that `holds` is true of all.
+fn each<T>(cases: impl IntoIterator<Item = T>, holds: impl Fn(T) -> bool) -> Finding {
+    let judge = |case| if holds(case) { Finding::Held } else { Finding::Broken };
+    cases.into_iter().map(judge).fold(Finding::Vacuous, Finding::and)
+}
+
+/// One safety property.
+pub struct Property {
+    /// The name of its function, which begins with its number.
+    pub name: &'static str,
+    judge: fn(&Step<'_>) -> Finding,
+}
+
+macro_rules! properties {
+    ($($module:ident::$function:ident,)+) => {
+        [$(Property { name: stringify!($function), judge: $module::$function },)+]
+    };
+}
+
+/// S1 to S27, and the limit that tells a runaway controller.
+pub const PROPERTIES: [Property; 28] = properties![
+    identity::s1_one_canonical_bead,
+    identity::s2_one_live_runtime,
+    identity::s3_names_are_held_once,
+    runs::s4_runtimes_are_accounted_for,
+    lifecycle::s5_close_is_final,
+    lifecycle::s6_finished_beads_gain_nothing,
+    lifecycle::s7_only_legal_edges,
+    lifecycle::s8_only_a_close_closes,
+    ownership::s9_closing_beads_own_nothing,
+    identity::s10_no_mint_beside_a_canonical_bead,
+    identity::s11_generations_rise,
+    identity::s12_successors_inherit_nothing,
+    ownership::s13_no_wake_is_lost,
+    ownership::s14_ownership_moves_only_when_asked,
+    runs::s15_blocked_beads_do_not_start,
+    demand::s16_automation_stays_within_caps,
+    demand::s17_generic_demand_mints_to_its_target,
+    demand::s18_only_unneeded_sessions_are_stopped,
+    runs::s19_promotion_and_stops_go_by_tag,
+    runs::s20_starts_are_leased_and_made_once,
+    identity::s21_repair_keeps_the_top_rank,
+    runs::s22_a_settled_pass_does_nothing,
+    ownership::s23_resolution_stays_in_its_namespace,
+    config::s24_drift_keeps_the_session,
+    config::s25_names_come_from_the_config_in_force,
+    demand::s26_dependencies_come_first,
+    config::s27_the_config_in_force_is_valid,
+    runs::limit_of_epochs_and_beads,
+];
+
+/// What all the properties make of one step, as bits by position in [`PROPERTIES`].
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Judgement {
+    pub(crate) exercised: u32,
+    pub(crate) broken: u32,
+}
+
+pub(crate) fn judge(step: &Step<'_>) -> Judgement {
+    let mut judgement = Judgement::default();
+    // These change nothing that any property reads.
+    if matches!(
+        step.action,
+        Action::Quiesce | Action::Controller(_, Turn::Wake(_) | Turn::Observe(_))
+    ) {
+        return judgement;
+    }
+    for (position, property) in PROPERTIES.iter().enumerate() {
+        match (property.judge)(step) {
+            Finding::Vacuous => {}
+            Finding::Held => judgement.exercised |= 1 << position,
+            Finding::Broken => judgement.broken |= 1 << position,
+        }
+    }
+    judgement
+}

@@ -1,0 +1,35 @@
+//! The catalogue. Each world is small, because each further command multiplies its states.
+
+mod close_barrier;
+mod config_change;
+mod controllers;
+mod delivery;
+mod dependencies;
+mod duplicates;
+mod lifecycle;
+mod materialization;
+mod names;
+mod operators;
+mod retirement;
+mod work;
+
+use gc_model::World;
+
+/// Every world.
+pub fn worlds() -> Vec<World> {
+    [
+        lifecycle::worlds(),
+        close_barrier::worlds(),
+        duplicates::worlds(),
+        materialization::worlds(),
+        controllers::worlds(),
+        config_change::worlds(),
+        work::worlds(),
+        delivery::worlds(),
+        dependencies::worlds(),
+        retirement::worlds(),
+        names::worlds(),
+        operators::worlds(),
+    ]
+    .concat()
+}

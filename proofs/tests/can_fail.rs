@@ -1,0 +1,75 @@
+//! A checker that cannot fail shows nothing. Each test breaks one assumption and expects the alarm.
+
+use gc_model::{Defect, Failure, Story, Witness, World, check};
+
+fn world(name: &str) -> World {
+    gc_proofs::worlds().into_iter().find(|world| world.name == name).expect("the world exists")
+}
+
+fn violation(name: &str, defect: Defect) -> (&'static str, Story) {
+    match check(World { defect: Some(defect), ..world(name) }) {
+        Err(Failure::Violated(property, story)) => (property, story),
+        other => panic!("expected a violation, and got {other:?}"),
+    }
+}
+
+#[test]
+fn a_store_that_ignores_guards_yields_the_shortest_counterexample() {
+    let (property, story) = violation("c2-on-demand", Defect::GuardsIgnored);
+    assert_eq!(property, "s5_close_is_final", "{story}");
+    assert_eq!(
+        story.steps,
+        [
+            "`session close mayor` is given and reads the store",
+            "`session wake mayor` is given and reads the store",
+            "`session close mayor` commits [mayor (gc-1): close accepted]; it succeeds",
+            "`session wake mayor` commits [mayor (gc-1): wake requested]; it succeeds",
+        ]
+    );
+}
+
+#[test]
+fn a_runtime_that_shares_names_lets_a_late_start_run_twice() {
+    let (property, story) = violation("c1-failed-starts", Defect::NamesShared);
+    assert_eq!(property, "s2_one_live_runtime", "{story}");
+    assert!(story.steps.iter().any(|step| step.contains("Lease timer of gc-1 due")), "{story}");
+}
+
+#[test]
+fn stops_that_end_nothing_yield_a_lasso() {
+    let (property, story) = violation("c2-always", Defect::StopsIgnored);
+    assert_eq!(property, "l1_always_names_run", "{story}");
+    let cycle = story.cycle.expect("a liveness failure has a cycle");
+    assert!(cycle.iter().any(|step| step == "the stop of gc-1#1 lands"), "{cycle:?}");
+}
+
+#[test]
+fn a_world_that_misses_a_premise_or_a_witness_fails() {
+    let backwards = Witness {
+        claim: "a mint before the close",
+        steps: vec![|step| step.minted().next().is_some(), |step| {
+            step.edited().any(|(_, bead)| bead.closing && bead.id.as_str() == "gc-1")
+        }],
+    };
+    let result = check(World {
+        exercises: vec!["S5", "S26", "L9"],
+        witnesses: vec![backwards],
+        ..world("c2-always")
+    });
+    assert!(
+        matches!(&result, Err(Failure::Vacuous(missing)) if *missing == ["S26", "L9", "a mint before the close"]),
+        "{result:?}"
+    );
+}
+
+#[test]
+fn every_property_is_exercised_by_some_world() {
+    let worlds = gc_proofs::worlds();
+    let numbers = (1..=27)
+        .map(|number| format!("S{number}"))
+        .chain((1..=12).map(|number| format!("L{number}")));
+    let missing: Vec<_> = numbers
+        .filter(|number| !worlds.iter().any(|world| world.exercises.contains(&number.as_str())))
+        .collect();
+    assert!(missing.is_empty(), "{missing:?}");
+}
