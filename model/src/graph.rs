@@ -7,6 +7,7 @@ use petgraph::{algo::TarjanScc, graph::DiGraph, graph::NodeIndex};
 use stateright::Model;
 
 use crate::{
+    liveness::fairness::passes_over_idleness,
     state::State,
     step::{Action, Step},
     system::System,
@@ -31,6 +32,8 @@ struct Edge {
     to: Node,
     /// The witnesses' tests that this step passes, as bits.
     marks: u64,
+    /// Whether a quiet run can take it again and again.
+    recurs: bool,
 }
 
 impl Graph {
@@ -55,12 +58,14 @@ impl Graph {
             if state.broken != 0 {
                 return Err(state.broken.trailing_zeros() as usize);
             }
+            actions.clear();
             system.actions(&state, &mut actions);
-            for action in actions.drain(..) {
+            for action in &actions {
                 let (next, (marks, judgement)) =
-                    system.advance(&state, &action, |step, judgement| (marks(step), judgement));
+                    system.advance(&state, action, |step, judgement| (marks(step), judgement));
                 graph.exercised |= judgement.exercised;
-                graph.edges.push(Edge { to: graph.states.insert_full(next).0, marks });
+                let recurs = state.is_quiet() && !passes_over_idleness(action, &actions);
+                graph.edges.push(Edge { to: graph.states.insert_full(next).0, marks, recurs });
             }
             graph.offsets.push(graph.edges.len());
         }
@@ -83,8 +88,9 @@ impl Graph {
         &self.edges[self.offsets[node]..self.offsets[node + 1]]
     }
 
-    pub(crate) fn successors(&self, node: Node) -> impl Iterator<Item = Node> {
-        self.edges(node).iter().map(|edge| edge.to)
+    /// For each action of `node`, where it leads if it can be part of a quiet cycle.
+    pub(crate) fn recurring(&self, node: Node) -> impl Iterator<Item = Option<Node>> {
+        self.edges(node).iter().map(|edge| edge.recurs.then_some(edge.to))
     }
 
     /// Whether some run passes the tests with these bits, in order.
@@ -107,11 +113,11 @@ impl Graph {
 
     /// The strongly connected components of the quiet part, each sorted, nearest to a start first.
     pub(crate) fn quiet_components(&self) -> Vec<Vec<Node>> {
-        let quiet = (0..self.states.len()).filter(|node| self.state(*node).is_quiet());
         let mut graph = DiGraph::<(), (), usize>::default();
         self.states.iter().for_each(|_| _ = graph.add_node(()));
         graph.extend_with_edges(
-            quiet.flat_map(|node| self.successors(node).map(move |next| (node, next))),
+            (0..self.states.len())
+                .flat_map(|node| self.recurring(node).flatten().map(move |next| (node, next))),
         );
         let mut components = Vec::new();
         TarjanScc::new().run(&graph, |members| {
@@ -123,14 +129,16 @@ impl Graph {
         components
     }
 
-    /// A shortest path to `to` from `from`, or else from a start, as nodes and positions of actions.
+    /// A shortest path to `to`, as nodes and positions of actions: from `from` within a cycle, or else
+    /// from a start.
     pub(crate) fn path(&self, from: Option<Node>, to: Node) -> Vec<(Node, usize)> {
         let sources = from.map_or(0..self.starts, |from| from..from + 1);
         let mut came_by = vec![None; self.states.len()];
         let mut queue: VecDeque<_> = sources.clone().collect();
         while let Some(node) = queue.pop_front().filter(|node| *node != to) {
-            for (position, next) in self.successors(node).enumerate() {
-                if came_by[next].is_none() && !sources.contains(&next) {
+            for (position, &Edge { to: next, recurs, .. }) in self.edges(node).iter().enumerate() {
+                if (recurs || from.is_none()) && came_by[next].is_none() && !sources.contains(&next)
+                {
                     came_by[next] = Some((node, position));
                     queue.push_back(next);
                 }

@@ -1,21 +1,107 @@
-//! tmp
-fn main() {
-    let args: Vec<String> = std::env::args().skip(1).collect();
-    for world in
-        gc_proofs::worlds().into_iter().filter(|w| args.iter().any(|a| w.name.starts_with(a)))
-    {
-        print!("{} ", world.name);
-        use std::io::Write;
-        std::io::stdout().flush().unwrap();
-        match gc_model::check(world) {
-            Ok(s) => println!(
-                "{} states {} steps {:.1?} {}",
-                s.states,
-                s.steps,
-                s.time,
-                s.exercised.join(" ")
-            ),
-            Err(e) => println!("FAIL {e}"),
+//! Checks worlds from the command line, writes the README's table, and serves the Explorer.
+
+mod table;
+
+use std::{error::Error, fs, net::Ipv4Addr, path::Path, process::ExitCode};
+
+use clap::{Parser, Subcommand};
+use gc_model::{System, World, check};
+use stateright::Model;
+
+/// Bounded model checking of gc-core.
+#[derive(Parser)]
+struct Arguments {
+    #[command(subcommand)]
+    task: Task,
+}
+
+#[derive(Subcommand)]
+enum Task {
+    /// Checks worlds, and prints a table row for each.
+    Check {
+        /// Only the worlds whose names begin with one of these.
+        prefixes: Vec<String>,
+        /// Raises each world's budget of commands by this many.
+        #[arg(long, default_value_t = 0, value_parser = clap::value_parser!(u8).range(..=8))]
+        more_commands: u8,
+        /// Raises each world's budget of faults by this many.
+        #[arg(long, default_value_t = 0, value_parser = clap::value_parser!(u8).range(..=8))]
+        more_faults: u8,
+    },
+    /// Checks every world, and rewrites the table in proofs/README.md.
+    Table,
+    /// Opens one world in stateright's Explorer, on loopback.
+    Explore {
+        /// The world's name.
+        world: String,
+        /// The port to listen on.
+        #[arg(long, default_value_t = 3000)]
+        port: u16,
+    },
+}
+
+fn main() -> ExitCode {
+    match run(Arguments::parse().task) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("{error}");
+            ExitCode::FAILURE
         }
     }
+}
+
+fn run(task: Task) -> Result<(), Box<dyn Error>> {
+    let mut worlds = gc_proofs::worlds();
+    let names: Vec<_> = worlds.iter().map(|world| world.name).collect();
+    let unknown =
+        |name: &str| format!("there is no world `{name}`; the worlds are {}", names.join(", "));
+    match task {
+        Task::Check { prefixes, more_commands, more_faults } => {
+            if let Some(prefix) =
+                prefixes.iter().find(|prefix| !names.iter().any(|name| name.starts_with(*prefix)))
+            {
+                return Err(unknown(prefix).into());
+            }
+            worlds.retain(|world| {
+                prefixes.is_empty() || prefixes.iter().any(|prefix| world.name.starts_with(prefix))
+            });
+            for world in &mut worlds {
+                world.budget.commands += more_commands;
+                world.budget.faults += if world.faults.is_empty() { 0 } else { more_faults };
+            }
+            check_all(worlds)?;
+        }
+        Task::Table => {
+            let readme = Path::new(env!("CARGO_MANIFEST_DIR")).join("README.md");
+            let failed = |error| format!("{}: {error}", readme.display());
+            let text = fs::read_to_string(&readme).map_err(failed)?;
+            let (before, after) = table::surroundings(&text)?;
+            fs::write(&readme, format!("{before}{}{after}", check_all(worlds)?)).map_err(failed)?;
+        }
+        Task::Explore { world: name, port } => {
+            let world = worlds
+                .into_iter()
+                .find(|world| world.name == name)
+                .ok_or_else(|| unknown(&name))?;
+            // stateright panics if it cannot listen.
+            std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(|error| {
+                format!("cannot listen on port {port}: {error}; choose another with --port")
+            })?;
+            println!("http://{}:{port}", Ipv4Addr::LOCALHOST);
+            System::new(world).checker().serve((Ipv4Addr::LOCALHOST, port));
+        }
+    }
+    Ok(())
+}
+
+/// The table, unless a world fails. Each row is printed as it comes.
+fn check_all(worlds: Vec<World>) -> Result<String, String> {
+    let mut rows = Vec::new();
+    for world in worlds {
+        let summary =
+            check(world.clone()).map_err(|failure| format!("{}: {failure}", world.name))?;
+        println!("{}", table::row(&world, &summary));
+        rows.push((world, summary));
+    }
+    Ok(table::table(&rows))
 }

@@ -82,17 +82,33 @@ fn actors(state: &State, action: &Action) -> Vec<Actor> {
     }
 }
 
+/// Whether `action`, among `offered`, is a pass in which an idle period is not over though it could be.
+/// Time does not run backwards, and in a quiet cycle there is no start, wake or activity to begin
+/// the period again. So a run takes such a pass only finitely often.
+pub(crate) fn passes_over_idleness(action: &Action, offered: &[Action]) -> bool {
+    let Action::Controller(seat, Turn::Read(due)) = action else { return false };
+    offered.iter().any(|other| match other {
+        Action::Controller(other, Turn::Read(more))
+            if other == seat && more.len() == due.len() + 1 =>
+        {
+            more.difference(due).map(|(kind, _)| *kind).eq([TimerKind::Idle])
+        }
+        _ => false,
+    })
+}
+
 /// If the sorted `component` is fair, the edges (as a node and the position of an action) that make
 /// it so: a cycle through all of them is a fair run. A state in which nothing can happen is fair.
 pub(crate) fn fair_edges(graph: &Graph, component: &[Node]) -> Option<Vec<(Node, usize)>> {
-    let is_inside = |node: &Node| component.binary_search(node).is_ok();
+    let is_inside =
+        |node: &Option<Node>| node.is_some_and(|node| component.binary_search(&node).is_ok());
     if let [only] = component
-        && !graph.successors(*only).any(|next| next == *only)
+        && !graph.recurring(*only).any(|next| next == Some(*only))
     {
-        return graph.successors(*only).next().is_none().then(Vec::new);
+        return graph.recurring(*only).next().is_none().then(Vec::new);
     }
     // Each edge of each state, with its actors.
-    let edges: Vec<(Node, Vec<(Node, Vec<Actor>)>)> = component
+    let edges: Vec<(Node, Vec<_>)> = component
         .iter()
         .map(|&node| {
             let (state, mut actions) = (graph.state(node), Vec::new());
@@ -100,7 +116,7 @@ pub(crate) fn fair_edges(graph: &Graph, component: &[Node]) -> Option<Vec<(Node,
             (
                 node,
                 graph
-                    .successors(node)
+                    .recurring(node)
                     .zip(actions.iter().map(|action| actors(state, action)))
                     .collect(),
             )

@@ -81,7 +81,7 @@ pub(super) fn s7_only_legal_edges(step: &Step<'_>) -> Finding {
 pub(super) fn s8_only_a_close_closes(step: &Step<'_>) -> Finding {
     each(step.edited().filter(|(old, new)| is_ending(new) && !is_ending(old)), |(old, _)| {
         let pruned = matches!(step.command(), Some(Command::Prune { .. }))
-            && matches!(old.state, Drained | Archived);
+            && matches!(old.state, Drained | Archived | Orphaned);
         pruned || step.errand().is_some_and(|errand| errand.aimed_at.as_ref() == Some(&old.id))
     })
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use gc_core::{
     client::{Client, Presence, Reply, Request},
-    command::{self, Caller, Command, Invocation},
+    command::{self, Ambient, Caller, Command, Invocation},
     runtime::Tag,
     store::Verdict,
     time::Clock,
@@ -91,7 +91,11 @@ impl System {
                     caller.clone().map(|Tag { bead, epoch }| Caller { bead, epoch: Some(epoch) });
                 let aimed_at = match &order.invocation.command {
                     Command::Session(command::Action::Close, target) => {
-                        store.denoted(target.as_str()).map(|bead| bead.id.clone())
+                        let in_rig = || match &order.invocation.rig {
+                            Ambient::Rig(rig) => store.denoted(&format!("{rig}/{target}")),
+                            Ambient::None | Ambient::CallerOr(_) => None,
+                        };
+                        store.denoted(target.as_str()).or_else(in_rig).map(|bead| bead.id.clone())
                     }
                     _ => None,
                 };

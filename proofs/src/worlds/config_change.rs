@@ -19,6 +19,7 @@ pub(super) fn worlds() -> Vec<World> {
         template_change(),
         removal_while_closing(),
         invalid_edits(),
+        pool_edits(),
     ]
 }
 
@@ -167,6 +168,31 @@ fn removal_while_closing() -> World {
             &[|step| step.says(&Reason::RetainedDemandDropped)],
         )],
         ..World::new("c6-removal-while-closing", valid(on_demand(worker())))
+    }
+}
+
+/// An ephemeral's config drifts, goes away and comes back.
+fn pool_edits() -> World {
+    let city = |worker| spec([worker, agent("other")], []);
+    let changed =
+        Agent { process: Process { command: "v2".into(), ..Process::default() }, ..pooled() };
+    World {
+        seeds: vec![vec![active(unnamed("gc-1", WORKER, Origin::Ephemeral))]],
+        orders: vec![
+            edit("new command", city(changed)),
+            edit("worker removed", spec([agent("other")], [])),
+            edit("as at first", city(pooled())),
+            session(Wake, "gc-1"),
+            prune(),
+        ],
+        repeats: false,
+        budget: budget(3, 0),
+        exercises: numbers("S8 S13 S16 S17 S24 L3 L7 L8 L9"),
+        witnesses: vec![witness(
+            "an orphaned ephemeral is replaced, and not revived, when its config returns",
+            &[|step| moves(step, State::Active, State::Orphaned), |step| promotes(step, "gc-2")],
+        )],
+        ..World::new("c6-pool", valid(city(pooled())))
     }
 }
 

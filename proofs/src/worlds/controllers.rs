@@ -15,6 +15,7 @@ pub(super) fn worlds() -> Vec<World> {
         crash(),
         crashed_wake(),
         city_stop(),
+        pool_stop(),
         reboot(),
         takeover(),
         pool_takeover(),
@@ -98,6 +99,23 @@ fn city_stop() -> World {
     }
 }
 
+/// `gc stop` meets a worker at every stage of its start.
+fn pool_stop() -> World {
+    World {
+        seeds: vec![vec![routed(ITEM)]],
+        orders: vec![stop(), claim()],
+        repeats: false,
+        faults: vec![Fault::LateStart, Fault::Blindness],
+        budget: Budget { starts: 1, ..budget(2, 1) },
+        exercises: numbers("S4 S15 S16 S17 L6 L7 L8"),
+        witnesses: vec![witness(
+            "a worker that owns work is resumed as itself",
+            &[|step| step.after.controllers() == 0, |step| promotes(step, "gc-1")],
+        )],
+        ..World::new("c5-stop-pool", valid(spec([capped(1, agent(WORKER))], [])))
+    }
+}
+
 fn reboot() -> World {
     World {
         seeds: vec![
@@ -115,7 +133,7 @@ fn reboot() -> World {
                 |step| step.says(&Reason::Interrupted),
                 |step| {
                     promotes(step, "gc-1")
-                        && step.edited().all(|(_, bead)| bead.health.failures == 0)
+                        && step.edited().all(|(_, bead)| bead.health.failures() == 0)
                 },
             ],
         )],
@@ -133,9 +151,8 @@ fn is_fenced_out(step: &Step<'_>) -> bool {
 fn takeover() -> World {
     World {
         orders: vec![session(Close, MAYOR), session(Wake, MAYOR)],
-        repeats: false,
         faults: vec![Fault::Takeover],
-        budget: budget(2, 1),
+        budget: budget(1, 1),
         exercises: numbers("S1 S2 S4 S10 S19 S20 L1 L2 L4 L8"),
         witnesses: vec![
             witness(

@@ -39,7 +39,7 @@ fn failed_starts() -> World {
             session(Pin, MAYOR),
             assign(MAYOR),
         ],
-        faults: vec![Fault::Death, Fault::FailedStart, Fault::LateStart],
+        faults: vec![Fault::Death, Fault::Vanishing, Fault::FailedStart, Fault::LateStart],
         budget: budget(2, 1),
         exercises: numbers("S2 S4 S7 S13 S14 S15 S19 S20 L2 L3 L6 L8 L12"),
         witnesses: vec![witness(

@@ -12,7 +12,7 @@ use gc_model::World;
 use crate::{orders::*, setting::*};
 
 pub(super) fn worlds() -> Vec<World> {
-    vec![alias_races(), alias_against_config(), legacy_alias(), rigs()]
+    vec![alias_races(), alias_against_config(), alias_of_a_removed_name(), legacy_alias(), rigs()]
 }
 
 pub(super) fn rig(name: &str, cap: Option<u32>) -> Rig {
@@ -77,6 +77,32 @@ fn alias_against_config() -> World {
             ],
         )],
         ..World::new("alias-against-config", valid(spec([agent(WORKER)], [])))
+    }
+}
+
+/// A name leaves the config, is taken as an alias, and comes back.
+fn alias_of_a_removed_name() -> World {
+    let city = || mayor_on(agent(WORKER), Mode::Always);
+    World {
+        seeds: vec![vec![manual(None).into(), active(mayor("gc-2", 1))]],
+        orders: vec![
+            edit("mayor removed", spec([agent(WORKER)], [])),
+            alias("gc-1", MAYOR),
+            edit("as at first", city()),
+            session(Close, "gc-1"),
+        ],
+        repeats: false,
+        budget: budget(4, 0),
+        exercises: numbers("S3 S15 S25 L1 L8"),
+        witnesses: vec![witness(
+            "the first bead comes back once the alias holder is closed",
+            &[
+                |step| step.says(&Reason::Renamed),
+                |step| step.says(&Reason::CloseAccepted),
+                |step| promotes(step, "gc-2"),
+            ],
+        )],
+        ..World::new("alias-of-a-removed-name", valid(city()))
     }
 }
 

@@ -16,7 +16,7 @@ use super::names::rig;
 use crate::{orders::*, setting::*};
 
 pub(super) fn worlds() -> Vec<World> {
-    vec![kill_and_reset(), suspension(), waiting_clients()]
+    vec![kill_and_reset(), pool_restarts(), suspension(), waiting_clients()]
 }
 
 fn kill_and_reset() -> World {
@@ -47,6 +47,23 @@ fn kill_and_reset() -> World {
             ),
         ],
         ..World::new("kill-and-reset", valid(mayor_on(agent(WORKER), Mode::OnDemand)))
+    }
+}
+
+/// The same for a worker, whose replacement competes for its slot.
+fn pool_restarts() -> World {
+    let worker = Agent { min_active_sessions: 1, ..capped(2, agent(WORKER)) };
+    World {
+        seeds: vec![vec![active(unnamed("gc-1", WORKER, Origin::Ephemeral))]],
+        orders: vec![session(Kill, "gc-1"), session(Reset, "gc-1"), drain_ack()],
+        repeats: false,
+        budget: budget(2, 0),
+        exercises: numbers("S16 S17 L7 L8"),
+        witnesses: vec![witness(
+            "a killed worker is drained and replaced",
+            &[|step| step.says(&Reason::Stopped(StopReason::Kill)), |step| promotes(step, "gc-2")],
+        )],
+        ..World::new("kill-and-reset-pool", valid(spec([worker], [])))
     }
 }
 
