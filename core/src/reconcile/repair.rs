@@ -7,6 +7,7 @@ use crate::{
     bead::Bead,
     city::Identity,
     config::NamedSession,
+    delivery::Recipient,
     health::Health,
     journal::{Event, Reason},
     lifecycle::Backing,
@@ -124,6 +125,7 @@ impl Pass<'_> {
         }
     }
 
+    /// The nudges go in the same commit: without the retained demand, nothing would mint their bead.
     fn drop_unconfigured_demand(&mut self) {
         let retaining =
             self.fleet.identities.values().filter(|identity| identity.retained.is_some());
@@ -139,6 +141,12 @@ impl Pass<'_> {
                 Identity { retained: None, ..Identity::clone(&identity) },
             );
             self.fleet.identities.insert(identity.id.clone(), cleared);
+            let waiting = Recipient::Successor(identity.id.clone());
+            for nudge in self.fleet.nudges.extract_if(.., |nudge| nudge.to == waiting) {
+                let why = "its named session is no longer configured";
+                commit.events.push(Event::new(nudge.id.token(), Reason::NudgeFailed(why.into())));
+                commit.replace(Some(&nudge), nudge.given_up(why));
+            }
             self.submit(commit);
         }
     }
