@@ -13,7 +13,7 @@ use crate::{
     journal::{Event, Reason},
     limits::RETRY,
     reconcile::{Memory, Plan, reconcile},
-    runtime::{Effect, Observation, Report},
+    runtime::{Condition, Effect, Observation, Report},
     store::{Commit, Snapshot, Unreadable, Verdict},
     time::{Clock, Timestamp},
 };
@@ -188,10 +188,8 @@ impl Controller {
             return Ok(Phase::Done(Err(error)));
         }
         let stopped = fleet.city.stopped;
-        let patrol = match observation {
-            Observation::Listed(_) => fleet.config.settings().patrol_interval,
-            Observation::Unknown(_) => fleet.config.settings().patrol_interval.min(RETRY),
-        };
+        let patrol = fleet.config.settings().patrol_interval;
+        let patrol = if doubt(observation).is_some() { patrol.min(RETRY) } else { patrol };
         let plan = reconcile(fleet, observation, &mut self.memory, clock);
         if !plan.commits.is_empty() {
             return Ok(Phase::Committing(plan));
@@ -216,10 +214,7 @@ impl Controller {
 
     /// What keeps a city that has nothing to do from counting as settled.
     fn trouble(&self, observation: &Observation) -> Option<String> {
-        match observation {
-            Observation::Unknown(why) => Some(format!("the sessions cannot be listed: {why}")),
-            Observation::Listed(_) => self.memory.failed_stop(),
-        }
+        doubt(observation).or_else(|| self.memory.failed_stop())
     }
 
     /// Commit, then act: a start is issued only once its epoch is stored.
@@ -251,6 +246,17 @@ impl Controller {
             self.issue(effects, Wait::Until(now.after(RETRY)))
         } else {
             Phase::Done(Err(error))
+        }
+    }
+}
+
+/// What an observation leaves unknown, if anything.
+fn doubt(observation: &Observation) -> Option<String> {
+    match observation {
+        Observation::Unknown(why) => Some(format!("the sessions cannot be listed: {why}")),
+        Observation::Listed(sightings) => {
+            let unsure = sightings.iter().find(|seen| seen.condition == Condition::Unknown)?;
+            Some(format!("it is not known whether session {} still runs", unsure.tag.bead))
         }
     }
 }

@@ -164,6 +164,13 @@ impl<S: Store> Stage<S> {
                     *last_activity = Some(now);
                 }
             }
+            ["condition", bead, "unknown"] => {
+                *city.machine.condition_of(bead)? = Condition::Unknown
+            }
+            ["condition", bead, "alive"] => {
+                *city.machine.condition_of(bead)? =
+                    Condition::Alive { last_activity: None, attached: false };
+            }
             ["terminal", bead, how @ ("attached" | "detached")] => {
                 if let Condition::Alive { attached, .. } = city.machine.condition_of(bead)? {
                     *attached = how == "attached";

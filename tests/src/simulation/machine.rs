@@ -79,7 +79,7 @@ impl Machine {
             .map(|runtime| &mut runtime.condition);
         conditions
             .into_iter()
-            .find(|condition| matches!(condition, Condition::Alive { .. }))
+            .find(|condition| !matches!(condition, Condition::Exited(_)))
             .ok_or(format!("{bead} has no live runtime"))
     }
 
