@@ -379,7 +379,9 @@ impl Bead {
         if !self.is_open() {
             false
         } else if self.eligible {
-            !(self.is_retired() && self.alias.is_none() && self.has_generated_name())
+            // Only a pass lifts a quarantine.
+            self.health.is_quarantined()
+                || !(self.is_retired() && self.alias.is_none() && self.has_generated_name())
         } else {
             self.state != State::Archived || self.closing || self.alias.is_some()
         }
