@@ -11,22 +11,16 @@ use gc_model::{Fault, World};
 use crate::{orders::*, setting::*};
 
 pub(super) fn worlds() -> Vec<World> {
-    vec![across_a_close(), failed_nudges(), bindings()]
+    vec![across_a_close(), notified_mail(), failed_nudges(), bindings()]
 }
 
 fn across_a_close() -> World {
     World {
         seeds: vec![vec![active(mayor("gc-1", 1))]],
-        orders: vec![
-            session(Close, MAYOR),
-            nudge(MAYOR),
-            mail(MAYOR, false),
-            mail(MAYOR, true),
-            mail("gc-1", false),
-        ],
+        orders: vec![session(Close, MAYOR), nudge(MAYOR), mail(MAYOR, false), mail("gc-1", false)],
         repeats: false,
         budget: budget(3, 0),
-        exercises: numbers("S6 S11 S12 S13 L3 L4"),
+        exercises: numbers("S6 S11 S12 L4"),
         witnesses: vec![witness(
             "a nudge that was sent during the close is typed into the successor",
             &[
@@ -34,7 +28,22 @@ fn across_a_close() -> World {
                 |step| step.says(&Reason::NudgeDelivered),
             ],
         )],
-        ..World::new("delivery-across-a-close", valid(mayor_on(agent(WORKER), Mode::OnDemand)))
+        ..World::new("delivery-across-a-close", valid(mayor_on(agent(WORKER), Mode::Always)))
+    }
+}
+
+fn notified_mail() -> World {
+    World {
+        seeds: vec![vec![active(mayor("gc-1", 1))]],
+        orders: vec![session(Close, MAYOR), mail(MAYOR, true), session(Suspend, MAYOR)],
+        repeats: false,
+        budget: budget(3, 0),
+        exercises: numbers("S6 S12 S13 S15 L3 L4"),
+        witnesses: vec![witness(
+            "mail that notifies during a close starts the successor",
+            &[|step| step.says(&Reason::WakeRetained), |step| promotes(step, "gc-4")],
+        )],
+        ..World::new("delivery-with-notice", valid(mayor_on(agent(WORKER), Mode::OnDemand)))
     }
 }
 

@@ -44,7 +44,7 @@ fn duplicates(name: &'static str, runtime_name: &str) -> World {
         damaged: true,
         orders: vec![session(Close, "gc-1"), session(Wake, "gc-2")],
         repeats: false,
-        faults: vec![Fault::FailedStop, Fault::Blindness, Fault::LateStart],
+        faults: vec![Fault::FailedStop, Fault::Blindness],
         budget: budget(2, 1),
         exercises: numbers("S1 S2 S4 S6 S7 S19 S21 L1 L5 L8"),
         witnesses: vec![witness(

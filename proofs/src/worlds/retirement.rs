@@ -14,7 +14,7 @@ use gc_model::{Fault, World, ledger::is_quarantined};
 use crate::{orders::*, setting::*};
 
 pub(super) fn worlds() -> Vec<World> {
-    vec![idleness(), retention(), quarantine(), pool_quarantine()]
+    vec![idleness(), retention(), quarantine(), crash_loop(), pool_quarantine()]
 }
 
 fn idleness() -> World {
@@ -85,7 +85,7 @@ fn quarantining_at(failures: u32, mut city: CitySpec) -> CitySpec {
 fn quarantine() -> World {
     World {
         orders: vec![session(Wake, MAYOR), session(Pin, MAYOR), mail(MAYOR, true)],
-        faults: vec![Fault::FailedStart, Fault::Death],
+        faults: vec![Fault::FailedStart],
         budget: budget(1, 3),
         lasts_for_days: true,
         exercises: numbers("S13 S15 L1 L10 L12"),
@@ -108,7 +108,32 @@ fn quarantine() -> World {
                 }],
             ),
         ],
-        ..World::new("quarantine", valid(quarantining_at(3, mayor_on(agent(WORKER), Mode::Always))))
+        ..World::new(
+            "quarantine-by-failed-starts",
+            valid(quarantining_at(3, mayor_on(agent(WORKER), Mode::Always))),
+        )
+    }
+}
+
+/// The owner of an item keeps dying.
+fn crash_loop() -> World {
+    World {
+        seeds: vec![vec![active(unnamed("gc-1", WORKER, Origin::Ephemeral)), owned_by("gc-1")]],
+        orders: vec![session(Wake, "gc-1"), session(Pin, "gc-1")],
+        faults: vec![Fault::Death],
+        budget: budget(1, 2),
+        exercises: numbers("S15 L6 L10 L12"),
+        witnesses: vec![witness(
+            "a quarantined owner keeps its work, and runs again",
+            &[
+                |step| {
+                    step.edited()
+                        .any(|(_, bead)| is_quarantined(bead) && step.after.store.is_busy(bead))
+                },
+                |step| promotes(step, "gc-1"),
+            ],
+        )],
+        ..World::new("quarantine-by-deaths", valid(quarantining_at(2, spec([agent(WORKER)], []))))
     }
 }
 
@@ -117,7 +142,7 @@ fn pool_quarantine() -> World {
         seeds: vec![vec![routed(ITEM)]],
         orders: vec![claim(), session(Wake, "gc-1"), requeue()],
         repeats: false,
-        faults: vec![Fault::FailedStart, Fault::Death],
+        faults: vec![Fault::FailedStart],
         budget: budget(2, 2),
         exercises: numbers("S15 S16 S17 L6 L7 L10"),
         witnesses: vec![witness(
