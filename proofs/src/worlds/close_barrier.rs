@@ -6,7 +6,7 @@ use gc_core::{
     error::Code,
     journal::Reason,
 };
-use gc_model::World;
+use gc_model::{Fault, World};
 
 use crate::{orders::*, setting::*};
 
@@ -20,7 +20,8 @@ fn barrier(name: &'static str, mode: Mode) -> World {
         orders: vec![session(Close, MAYOR), session(Wake, MAYOR), assign(MAYOR)],
         repeats: false,
         clients: 3,
-        budget: budget(3, 0),
+        faults: vec![Fault::FailedStop],
+        budget: budget(3, 1),
         exercises: numbers("S1 S2 S3 S5 S6 S8 S9 S10 S11 S12 S13 S14 S23 L3 L4 L6"),
         witnesses: vec![
             witness(

@@ -68,7 +68,8 @@ fn drift() -> World {
             session(Suspend, MAYOR),
         ],
         repeats: false,
-        budget: budget(3, 0),
+        faults: vec![Fault::FailedStop],
+        budget: budget(3, 1),
         exercises: numbers("S13 S15 S16 S24 S27 L6 L7 L8 L9"),
         witnesses: vec![witness(
             "a drift restart admits no ephemeral",
@@ -95,7 +96,8 @@ fn removal() -> World {
             session(Suspend, MAYOR),
         ],
         repeats: false,
-        budget: budget(3, 0),
+        faults: vec![Fault::Blindness],
+        budget: budget(3, 1),
         exercises: numbers("S3 S13 S15 S16 S25 S27 L6 L7 L8"),
         witnesses: vec![witness(
             "a re-added name resumes the same bead",
@@ -116,7 +118,8 @@ fn reserved_name() -> World {
             session(Suspend, MAYOR),
         ],
         repeats: false,
-        budget: budget(3, 0),
+        faults: vec![Fault::LateStart],
+        budget: budget(3, 1),
         exercises: numbers("S13 S15 S24 S25 L3 L8 L9"),
         witnesses: vec![witness(
             "a wake that read the old config loses, and then finds no such name",
@@ -161,7 +164,8 @@ fn removal_while_closing() -> World {
         seeds: vec![vec![active(mayor("gc-1", 1))]],
         orders: vec![remove(worker()), revert(worker()), session(Close, MAYOR), mail(MAYOR, true)],
         repeats: false,
-        budget: budget(4, 0),
+        faults: vec![Fault::FailedStop],
+        budget: budget(4, 1),
         exercises: numbers("S5 S12 S13 S25 L3 L4"),
         witnesses: vec![witness(
             "retained demand is dropped with its name",
@@ -186,7 +190,8 @@ fn pool_edits() -> World {
             prune(),
         ],
         repeats: false,
-        budget: budget(3, 0),
+        faults: vec![Fault::FailedStop],
+        budget: budget(3, 1),
         exercises: numbers("S8 S13 S16 S17 S24 L3 L7 L8 L9"),
         witnesses: vec![witness(
             "an orphaned ephemeral is replaced, and not revived, when its config returns",

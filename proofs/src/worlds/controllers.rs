@@ -18,6 +18,7 @@ pub(super) fn worlds() -> Vec<World> {
         pool_stop(),
         reboot(),
         takeover(),
+        takeover_during_a_wake(),
         pool_takeover(),
         blindness(),
         store_errors(),
@@ -169,6 +170,20 @@ fn takeover() -> World {
             ),
         ],
         ..World::new("stale-controller", valid(mayor_on(agent(WORKER), Mode::Always)))
+    }
+}
+
+fn takeover_during_a_wake() -> World {
+    World {
+        orders: vec![session(Wake, MAYOR), session(Suspend, MAYOR)],
+        faults: vec![Fault::Takeover],
+        budget: budget(2, 1),
+        exercises: numbers("S2 S4 S13 S15 S20 L2 L3 L8"),
+        witnesses: vec![witness(
+            "the new controller serves a wake that the stale one could not",
+            &[is_fenced_out, |step| promotes(step, "gc-1")],
+        )],
+        ..World::new("stale-controller-wake", valid(mayor_on(agent(WORKER), Mode::OnDemand)))
     }
 }
 

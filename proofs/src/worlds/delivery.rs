@@ -19,7 +19,8 @@ fn across_a_close() -> World {
         seeds: vec![vec![active(mayor("gc-1", 1))]],
         orders: vec![session(Close, MAYOR), nudge(MAYOR), mail(MAYOR, false), mail("gc-1", false)],
         repeats: false,
-        budget: budget(3, 0),
+        faults: vec![Fault::FailedNudge],
+        budget: budget(3, 1),
         exercises: numbers("S6 S11 S12 L4"),
         witnesses: vec![witness(
             "a nudge that was sent during the close is typed into the successor",
@@ -37,7 +38,8 @@ fn notified_mail() -> World {
         seeds: vec![vec![active(mayor("gc-1", 1))]],
         orders: vec![session(Close, MAYOR), mail(MAYOR, true), session(Suspend, MAYOR)],
         repeats: false,
-        budget: budget(3, 0),
+        faults: vec![Fault::FailedStart],
+        budget: budget(3, 1),
         exercises: numbers("S6 S12 S13 S15 L3 L4"),
         witnesses: vec![witness(
             "mail that notifies during a close starts the successor",
@@ -79,7 +81,8 @@ fn bindings() -> World {
             session(Suspend, "gc-1"),
         ],
         repeats: false,
-        budget: budget(3, 0),
+        faults: vec![Fault::FailedStart],
+        budget: budget(3, 1),
         exercises: numbers("S6 S13 S15 S18 L3 L4 L7"),
         witnesses: vec![
             witness(

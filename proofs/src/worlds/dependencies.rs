@@ -48,7 +48,8 @@ fn named_satisfier() -> World {
     World {
         orders: vec![session(Pin, MAYOR), session(Suspend, "keeper"), new_session("db", None)],
         repeats: false,
-        budget: budget(3, 0),
+        faults: vec![Fault::Death],
+        budget: budget(3, 1),
         exercises: numbers("S15 S16 S26 L6"),
         witnesses: vec![witness(
             "the named satisfier is started for its dependent",
@@ -72,7 +73,8 @@ fn satisfier_across_a_close() -> World {
         seeds: vec![vec![active(mayor("gc-1", 1)), active(keeper)]],
         orders: vec![session(Close, MAYOR), session(Wake, MAYOR), session(Close, "keeper")],
         repeats: false,
-        budget: budget(2, 0),
+        faults: vec![Fault::FailedStart],
+        budget: budget(2, 1),
         exercises: numbers("S16 S18 S26 L3 L4 L10"),
         witnesses: vec![witness(
             "a closed satisfier is replaced while its dependent runs on",
@@ -96,7 +98,8 @@ fn city_cap() -> World {
         seeds: vec![vec![item(ITEM).into()]],
         orders: vec![sling("template:worker"), finish(), new_session("disk", None)],
         repeats: false,
-        budget: budget(2, 0),
+        faults: vec![Fault::Death],
+        budget: budget(2, 1),
         exercises: numbers("S16 S17 S18 S26 L7"),
         witnesses: vec![witness(
             "the chain starts from its far end",

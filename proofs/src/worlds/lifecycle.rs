@@ -19,7 +19,8 @@ pub(super) fn worlds() -> Vec<World> {
 fn marks() -> World {
     World {
         orders: [Wake, Suspend, Pin, Unpin].map(|action| session(action, MAYOR)).into(),
-        budget: budget(3, 0),
+        faults: vec![Fault::FailedStop],
+        budget: budget(3, 1),
         exercises: numbers("S1 S2 S4 S7 S13 S15 S18 S19 S20 S22 S23 L2 L3 L6 L8 L10"),
         witnesses: vec![witness(
             "a held session is stopped, and a wake starts it again",
@@ -63,7 +64,8 @@ fn scaling() -> World {
         seeds: vec![vec![routed(ITEM)]],
         orders: vec![claim(), assign("gc-1")],
         answers: vec![Some(1), Some(0), None],
-        budget: Budget { answers: 2, ..budget(1, 0) },
+        faults: vec![Fault::FailedStop],
+        budget: Budget { answers: 2, ..budget(2, 1) },
         exercises: numbers("S14 S16 S17 S18 S22 L6 L7 L10"),
         witnesses: vec![witness(
             "a drained ephemeral is revived by assignment",
@@ -84,7 +86,8 @@ fn soft_cap() -> World {
     World {
         orders: vec![session(Wake, MAYOR), session(Suspend, MAYOR)],
         answers: vec![Some(0), Some(1)],
-        budget: Budget { answers: 1, ..budget(2, 0) },
+        faults: vec![Fault::FailedStart],
+        budget: Budget { answers: 1, ..budget(2, 1) },
         exercises: numbers("S13 S15 S16 S17 S18 L3 L7"),
         witnesses: vec![witness(
             "a woken named session exceeds the cap",

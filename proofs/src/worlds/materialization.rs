@@ -53,7 +53,8 @@ fn legacy_owner() -> World {
             route(WORKER),
             session(Close, MAYOR),
         ],
-        budget: budget(2, 0),
+        faults: vec![Fault::Crash],
+        budget: budget(2, 1),
         exercises: numbers("S1 S3 S9 S10 S11 S12 S13 S14 S25 L3 L6 L11"),
         witnesses: vec![witness(
             "the controller loses its mint to a command, and gives the item to that command's bead",

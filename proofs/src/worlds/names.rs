@@ -7,7 +7,7 @@ use gc_core::{
     error::Code,
     journal::Reason,
 };
-use gc_model::World;
+use gc_model::{Fault, World};
 
 use crate::{orders::*, setting::*};
 
@@ -30,7 +30,8 @@ fn alias_races() -> World {
         seeds: vec![vec![manual(None).into()]],
         orders: vec![alias("gc-1", "ada"), new_session(WORKER, Some("ada")), session(Close, "ada")],
         repeats: false,
-        budget: budget(3, 0),
+        faults: vec![Fault::FailedStart],
+        budget: budget(3, 1),
         exercises: numbers("S3 S8 S17 S23 L7"),
         witnesses: vec![witness(
             "the loser of a race for an alias is refused",
@@ -66,7 +67,8 @@ fn alias_against_config() -> World {
             session(Wake, MAYOR),
         ],
         repeats: false,
-        budget: budget(4, 0),
+        faults: vec![Fault::LateStart],
+        budget: budget(4, 1),
         exercises: numbers("S3 S15 S23 S25 L1"),
         witnesses: vec![witness(
             "a contested name starts once the alias is given up",
@@ -92,7 +94,8 @@ fn alias_of_a_removed_name() -> World {
             session(Close, "gc-1"),
         ],
         repeats: false,
-        budget: budget(4, 0),
+        faults: vec![Fault::LateStart],
+        budget: budget(4, 1),
         exercises: numbers("S3 S15 S25 L1 L8"),
         witnesses: vec![witness(
             "the first bead comes back once the alias holder is closed",
@@ -117,7 +120,8 @@ fn legacy_alias() -> World {
             finish(),
         ],
         repeats: false,
-        budget: budget(3, 0),
+        faults: vec![Fault::FailedStart],
+        budget: budget(3, 1),
         exercises: numbers("S3 S9 S14 L6 L11"),
         witnesses: vec![witness(
             "a rename rewrites the owner first",
@@ -149,7 +153,8 @@ fn rigs() -> World {
             in_rig("a", new_session(MAYOR, None)),
         ],
         repeats: false,
-        budget: budget(2, 0),
+        faults: vec![Fault::FailedStart],
+        budget: budget(2, 1),
         exercises: numbers("S3 S8 S23 L6"),
         witnesses: vec![
             witness(

@@ -28,7 +28,8 @@ fn kill_and_reset() -> World {
             .chain([request_restart()])
             .collect(),
         repeats: false,
-        budget: budget(3, 0),
+        faults: vec![Fault::FailedStop],
+        budget: budget(3, 1),
         exercises: numbers("S2 S4 S13 S15 S19 L2 L3 L8"),
         witnesses: vec![
             witness(
@@ -57,7 +58,8 @@ fn pool_restarts() -> World {
         seeds: vec![vec![active(unnamed("gc-1", WORKER, Origin::Ephemeral))]],
         orders: vec![session(Kill, "gc-1"), session(Reset, "gc-1"), drain_ack()],
         repeats: false,
-        budget: budget(2, 0),
+        faults: vec![Fault::Death],
+        budget: budget(2, 1),
         exercises: numbers("S16 S17 L7 L8"),
         witnesses: vec![witness(
             "a killed worker is drained and replaced",
@@ -79,7 +81,8 @@ fn suspension() -> World {
     World {
         seeds: vec![vec![active(unnamed("gc-1", AGENT, Origin::Ephemeral))]],
         orders: switches.chain([session(Wake, "gc-1"), session(Pin, "gc-1")]).collect(),
-        budget: budget(3, 0),
+        faults: vec![Fault::Blindness],
+        budget: budget(3, 1),
         exercises: numbers("S13 S15 S16 S17 L3 L6 L7 L8"),
         witnesses: vec![witness(
             "a pinned session is parked, and comes back on resume",

@@ -86,7 +86,7 @@ fn quarantine() -> World {
     World {
         orders: vec![session(Wake, MAYOR), session(Pin, MAYOR), mail(MAYOR, true)],
         faults: vec![Fault::FailedStart],
-        budget: budget(1, 3),
+        budget: budget(2, 3),
         lasts_for_days: true,
         exercises: numbers("S13 S15 L1 L10 L12"),
         witnesses: vec![
@@ -121,7 +121,7 @@ fn crash_loop() -> World {
         seeds: vec![vec![active(unnamed("gc-1", WORKER, Origin::Ephemeral)), owned_by("gc-1")]],
         orders: vec![session(Wake, "gc-1"), session(Pin, "gc-1")],
         faults: vec![Fault::Death],
-        budget: budget(1, 2),
+        budget: budget(2, 2),
         exercises: numbers("S15 L6 L10 L12"),
         witnesses: vec![witness(
             "a quarantined owner keeps its work, and runs again",

@@ -19,7 +19,8 @@ fn one_worker() -> World {
     World {
         seeds: vec![vec![routed(ITEM)]],
         orders: vec![claim(), finish(), requeue(), drain_ack()],
-        budget: budget(3, 0),
+        faults: vec![Fault::FailedStop],
+        budget: budget(3, 1),
         exercises: numbers("S14 S16 S17 S18 L6 L7 L10"),
         witnesses: vec![witness(
             "a worker claims, finishes, acks and is drained",
@@ -62,7 +63,8 @@ fn competing_workers() -> World {
     World {
         seeds: vec![vec![worker("gc-1"), worker("gc-2"), routed(ITEM)]],
         orders: vec![claim(), finish()],
-        budget: budget(3, 0),
+        faults: vec![Fault::FailedStop],
+        budget: budget(3, 1),
         exercises: numbers("S14 S18 S19 L7"),
         witnesses: vec![
             witness(
@@ -98,7 +100,8 @@ fn blocked_work() -> World {
         seeds: vec![vec![mayor("gc-1", 1).into(), item(ITEM).into(), waiting.into()]],
         orders: vec![sling("template:worker"), claim(), finish()],
         repeats: false,
-        budget: budget(3, 0),
+        faults: vec![Fault::Death],
+        budget: budget(3, 1),
         exercises: numbers("S14 S16 S17 S18 L6 L7"),
         witnesses: vec![witness(
             "finishing the blocker starts the owner",
@@ -119,7 +122,8 @@ fn raw_owners() -> World {
             session(Close, MAYOR),
         ],
         repeats: false,
-        budget: budget(3, 0),
+        faults: vec![Fault::FailedStop],
+        budget: budget(3, 1),
         exercises: numbers("S6 S12 S14 L4 L6 L11"),
         witnesses: vec![witness(
             "work that names a closing bead's identity goes to its successor",
