@@ -1,5 +1,6 @@
 //! Checks worlds from the command line, writes the README's table, and serves the Explorer.
 
+mod deep;
 mod table;
 
 use std::{error::Error, fs, net::Ipv4Addr, path::Path, process::ExitCode};
@@ -28,6 +29,8 @@ enum Task {
         #[arg(long, default_value_t = 0, value_parser = clap::value_parser!(u8).range(..=8))]
         more_faults: u8,
     },
+    /// Checks some worlds under larger budgets.
+    Deep,
     /// Checks every world, and rewrites the table in proofs/README.md.
     Table,
     /// Opens one world in stateright's Explorer, on loopback.
@@ -65,12 +68,10 @@ fn run(task: Task) -> Result<(), Box<dyn Error>> {
             worlds.retain(|world| {
                 prefixes.is_empty() || prefixes.iter().any(|prefix| world.name.starts_with(prefix))
             });
-            for world in &mut worlds {
-                world.budget.commands += more_commands;
-                world.budget.faults += if world.faults.is_empty() { 0 } else { more_faults };
-            }
-            check_all(worlds)?;
+            let raise = |world| deep::raised(world, more_commands, more_faults);
+            check_all(worlds.into_iter().map(raise).collect())?;
         }
+        Task::Deep => drop(check_all(deep::worlds()?)?),
         Task::Table => {
             let readme = Path::new(env!("CARGO_MANIFEST_DIR")).join("README.md");
             let failed = |error| format!("{}: {error}", readme.display());

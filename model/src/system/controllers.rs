@@ -23,13 +23,15 @@ use crate::{
 
 type Seated = Interned<Seat>;
 type Store = Interned<Ledger>;
+/// One pass, under each set of timers that may be due.
+type Passes = Arc<[(Due, Pass)]>;
 
 #[derive(Default)]
 pub(super) struct Controllers {
     seats: Table<Seat>,
     wakings: Memo<(Seated, Vec<Interned<Report>>), Seated>,
     observations: Memo<(Seated, Interned<Runtimes>, Sight), Seated>,
-    passes: Memo<(Seated, Store), Arc<[(Due, Pass)]>>,
+    passes: Memo<(Seated, Store), Passes>,
     commits: Memo<(Seated, Store), (Seated, Store, Verdict)>,
     issues: Memo<Seated, (Seated, Vec<Interned<Effect>>)>,
 }
@@ -200,7 +202,7 @@ impl System {
         )
     }
 
-    fn passes(&self, seat: &Seated, store: &Store) -> Arc<[(Due, Pass)]> {
+    fn passes(&self, seat: &Seated, store: &Store) -> Passes {
         self.tables.controllers.passes.get((seat.clone(), store.clone()), |(seat, store)| {
             let decide = |clock: &dyn Clock| {
                 let mut controller = seat.controller.clone();
