@@ -1,6 +1,6 @@
 //! What `core` asks of runtimes, and what it is told about them.
 
-use alloc::{boxed::Box, string::String, vec::Vec};
+use alloc::{boxed::Box, format, string::String, vec::Vec};
 use core::{fmt, time::Duration};
 
 use serde::{Deserialize, Serialize};
@@ -199,4 +199,29 @@ pub enum Report {
     Checked(AgentId, Result<String, String>),
     /// This delivery has been attempted.
     Typed(Receipt, Result<(), String>),
+}
+
+impl Effect {
+    /// A short name, such as `start:gc-1#2`. Its report has the same.
+    pub fn label(&self) -> String {
+        match self {
+            Self::Start(launch) => format!("start:{}", launch.tag),
+            Self::Stop(stop) => format!("stop:{}", stop.tag),
+            Self::Check(script) => format!("check:{}", script.template),
+            Self::Type(Typing { receipt: Some(receipt), .. }) => format!("nudge:{}", receipt.nudge),
+            Self::Type(Typing { receipt: None, tag, .. }) => format!("reminder:{tag}"),
+        }
+    }
+}
+
+impl Report {
+    /// The [label](Effect::label) of its effect.
+    pub fn label(&self) -> String {
+        match self {
+            Self::Started(tag, _) => format!("start:{tag}"),
+            Self::Stopped(tag, _) => format!("stop:{tag}"),
+            Self::Checked(template, _) => format!("check:{template}"),
+            Self::Typed(receipt, _) => format!("nudge:{}", receipt.nudge),
+        }
+    }
 }

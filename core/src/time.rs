@@ -28,40 +28,40 @@ impl Timestamp {
     }
 }
 
-/// What a timer measures.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum TimerKind {
-    /// A start has had its time.
-    Lease,
-    /// A runtime has lived long enough to count as a successful start.
-    Probation,
-    /// Earlier failures are too old to count.
-    FailureWindow,
-    /// A backoff, rest or quarantine is over.
-    Pause,
-    /// A session has been idle for its idle period.
-    Idle,
-    /// A session that should be running has shown no activity for its `idle_timeout`.
-    Stall,
-    /// An ephemeral has been surplus for its `drain_timeout`.
-    Drain,
-    /// An on-demand named session has slept long enough to be drained.
-    Dormancy,
-    /// A retired bead has been kept long enough.
-    Retention,
-    /// A `scale_check` answer is old.
-    Check,
-    /// A failed stop or observation may be tried again.
-    Retry,
-    /// A failed nudge may be tried again.
-    NudgeRetry,
-    /// A session may be reminded of waiting work again.
-    Reminder,
-    /// A woken runtime has lasted long enough to report success.
-    Confirmation,
-    /// A command has waited long enough for its outcome.
-    Patience,
+spelled_enum! {
+    /// What a timer measures.
+    pub enum TimerKind {
+        /// A start has had its time.
+        Lease = "lease",
+        /// A runtime has lived long enough to count as a successful start.
+        Probation = "probation",
+        /// Earlier failures are too old to count.
+        FailureWindow = "failure-window",
+        /// A backoff, rest or quarantine is over.
+        Pause = "pause",
+        /// A session has been idle for its idle period.
+        Idle = "idle",
+        /// A session that should be running has shown no activity for its `idle_timeout`.
+        Stall = "stall",
+        /// An ephemeral has been surplus for its `drain_timeout`.
+        Drain = "drain",
+        /// An on-demand named session has slept long enough to be drained.
+        Dormancy = "dormancy",
+        /// A retired bead has been kept long enough.
+        Retention = "retention",
+        /// A `scale_check` answer is old.
+        Check = "check",
+        /// A failed stop or observation may be tried again.
+        Retry = "retry",
+        /// A failed nudge may be tried again.
+        NudgeRetry = "nudge-retry",
+        /// A session may be reminded of waiting work again.
+        Reminder = "reminder",
+        /// A woken runtime has lasted long enough to report success.
+        Confirmation = "confirmation",
+        /// A command has waited long enough for its outcome.
+        Patience = "patience",
+    }
 }
 
 /// A deadline with a name.

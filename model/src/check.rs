@@ -35,7 +35,7 @@ pub struct Summary {
 #[derive(Clone, Debug)]
 pub enum Failure {
     /// A property is false. Its name is that of its function.
-    Violated(&'static str, Story),
+    Violated(&'static str, Box<Story>),
     /// A premise or witness is never reached, so a pass would have shown less than it claims.
     Vacuous(Vec<&'static str>),
     /// stateright and the exact graph disagree, so one of them has missed states.
@@ -45,7 +45,11 @@ pub enum Failure {
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Violated(property, story) => write!(f, "{property} is violated.\n{story}"),
+            Self::Violated(property, story) => write!(
+                f,
+                "{property} is violated.\n{story}\nFor tests/matrix/found/:\n\n{}",
+                story.case
+            ),
             Self::Vacuous(missing) => write!(f, "never reached: {}", missing.join("; ")),
             Self::Inconsistent(why) => write!(f, "the two searches disagree: {why}"),
         }
@@ -83,7 +87,7 @@ fn counterexample(system: &System, property: usize) -> Failure {
     let last = path.last_state().clone();
     let steps: Vec<_> =
         path.into_vec().into_iter().filter_map(|(state, action)| Some((state, action?))).collect();
-    Failure::Violated(name, Story::new(system, &steps, &last, None))
+    Failure::Violated(name, Story::new(system, name, &steps, &last, None).into())
 }
 
 /// No fair component of the quiet part may hold a state that misses a goal.
@@ -94,7 +98,10 @@ fn check_liveness(graph: &Graph) -> Result<usize, Failure> {
         endings += 1;
         for goal in &GOALS {
             if let Some(&node) = component.iter().find(|node| !(goal.is_met)(graph.state(**node))) {
-                return Err(Failure::Violated(goal.name, lasso(graph, node, edges)));
+                return Err(Failure::Violated(
+                    goal.name,
+                    lasso(graph, goal.name, node, edges).into(),
+                ));
             }
         }
     }
@@ -102,7 +109,7 @@ fn check_liveness(graph: &Graph) -> Result<usize, Failure> {
 }
 
 /// The shortest way to `node`, and a way back to it through each of `edges`.
-fn lasso(graph: &Graph, node: Node, edges: Vec<(Node, usize)>) -> Story {
+fn lasso(graph: &Graph, goal: &str, node: Node, edges: Vec<(Node, usize)>) -> Story {
     let (mut cycle, mut at) = (Vec::new(), node);
     for edge in edges {
         if !cycle.contains(&edge) {
@@ -115,6 +122,7 @@ fn lasso(graph: &Graph, node: Node, edges: Vec<(Node, usize)>) -> Story {
     let steps = |edges: Vec<_>| edges.into_iter().map(|edge| graph.step(edge)).collect::<Vec<_>>();
     Story::new(
         &graph.system,
+        goal,
         &steps(graph.path(None, node)),
         graph.state(node),
         Some(&steps(cycle)),

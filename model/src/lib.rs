@@ -8,6 +8,7 @@
 //!   [`ledger`], which reads stored fields and calls none of `gc-core`'s rules.
 //! - [`check`] explores every state of a world, and tells a failure as a [`Story`].
 
+mod case;
 mod check;
 mod clock;
 mod graph;
@@ -24,12 +25,13 @@ mod system;
 mod world;
 
 pub use self::{
+    case::sample,
     check::{Failure, Summary, check},
     clock::{Due, NOW},
     interned::Interned,
     state::State,
     step::{Action, Change, Sight, Step, Turn},
     story::Story,
-    system::System,
+    system::{System, replay},
     world::{Budget, Defect, Fault, Order, Witness, World},
 };

@@ -44,7 +44,7 @@ impl Runtimes {
     }
 
     /// Starts `runtime`, unless a live one has its name.
-    pub(crate) fn start(&mut self, runtime: Runtime) -> Result<(), String> {
+    pub fn start(&mut self, runtime: Runtime) -> Result<(), String> {
         if self.live().any(|other| other.name == runtime.name) {
             return Err("its name is in use".into());
         }
@@ -57,15 +57,18 @@ impl Runtimes {
         self.0.insert(self.0.partition_point(|other| other.tag < runtime.tag), runtime);
     }
 
-    pub(crate) fn remove(&mut self, tag: &Tag) {
+    /// Stops the one with this tag, and clears its remains.
+    pub fn remove(&mut self, tag: &Tag) {
         self.0.retain(|runtime| runtime.tag != *tag);
     }
 
-    pub(crate) fn edit(&mut self, tag: &Tag, edit: impl FnMut(&mut Runtime)) {
+    /// Changes the one with this tag.
+    pub fn edit(&mut self, tag: &Tag, edit: impl FnMut(&mut Runtime)) {
         self.0.iter_mut().filter(|runtime| runtime.tag == *tag).for_each(edit);
     }
 
-    pub(crate) fn observe(&self, sight: &Sight) -> Observation {
+    /// What a listing gives.
+    pub fn observe(&self, sight: &Sight) -> Observation {
         let sighting = |runtime: &Runtime| Sighting {
             tag: runtime.tag.clone(),
             name: runtime.name.clone(),

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use gc_core::{
     client::Client,
-    controller::Controller,
+    controller::{Controller, Reply},
     names::{AgentId, BeadId},
     runtime::{Condition, Effect, Observation, Report, Tag},
+    time::Timestamp,
 };
 
 use crate::{
@@ -94,6 +95,19 @@ impl State {
 }
 
 impl Seat {
+    /// Wakes the controller, and notes the answers that it hears.
+    pub(crate) fn wake(&mut self, reports: Vec<Report>, now: Timestamp) {
+        for report in &reports {
+            if let Report::Checked(template, output) = report {
+                match output.as_ref().ok().and_then(|output| output.trim().parse().ok()) {
+                    Some(answer) => self.answers.insert(template.clone(), answer),
+                    None => self.answers.remove(template),
+                };
+            }
+        }
+        self.controller.reply(Reply::Woken(reports, now));
+    }
+
     /// Whether this pass saw the runtime alive and, if so, whether with a terminal attached.
     pub(crate) fn saw_alive(&self, tag: &Tag) -> Option<bool> {
         let Some(Observation::Listed(sightings)) = &self.observed else { return None };

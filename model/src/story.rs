@@ -9,6 +9,7 @@ use gc_core::{
 };
 
 use crate::{
+    case::{self, Moral},
     clock::Due,
     ledger::{is_quarantined, name_of},
     state::{Call, State},
@@ -28,11 +29,14 @@ pub struct Story {
     pub ending: Vec<String>,
     /// For a goal that is never met, the steps that can then repeat for ever.
     pub cycle: Option<Vec<String>>,
+    /// The run as a case of the matrix, which fails for as long as the run ends so.
+    pub case: String,
 }
 
 impl Story {
     pub(crate) fn new(
         system: &System,
+        property: &str,
         steps: &[(State, Action)],
         last: &State,
         cycle: Option<&[(State, Action)]>,
@@ -43,11 +47,18 @@ impl Story {
                 .map(|(state, action)| system.advance(state, action, |step, _| tell(step)).1)
                 .collect()
         };
+        let moral = cycle.map_or(Moral::Forbidden, |_| Moral::ForbiddenForEver);
         Self {
             opening: describe(steps.first().map_or(last, |(first, _)| first)),
             steps: told(steps),
             ending: describe(last),
             cycle: cycle.map(told),
+            case: case::write(
+                system,
+                steps,
+                moral,
+                &format!("This run does not break {property}."),
+            ),
         }
     }
 }

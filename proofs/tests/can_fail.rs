@@ -8,7 +8,7 @@ fn world(name: &str) -> World {
 
 fn violation(name: &str, defect: Defect) -> (&'static str, Story) {
     match check(World { defect: Some(defect), ..world(name) }) {
-        Err(Failure::Violated(property, story)) => (property, story),
+        Err(Failure::Violated(property, story)) => (property, *story),
         other => panic!("expected a violation, and got {other:?}"),
     }
 }

@@ -1,4 +1,5 @@
-//! A city in a temporary directory, which is stopped when the test ends.
+//! A city in a temporary directory, which is stopped when the test ends. Whatever its controllers did
+//! is then played back through `gc-core`, under the model's safety properties.
 
 use std::{
     fs,
@@ -8,6 +9,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use gc_adapters::controller::RECORD_VARIABLE;
+use gc_core::tape::Frame;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::TempDir;
@@ -40,7 +43,7 @@ name = 'helper'
 pub(crate) struct City {
     pub(crate) root: PathBuf,
     runtime: &'static str,
-    _dir: TempDir,
+    dir: TempDir,
 }
 
 /// Waits until `look` finds something. The limit only turns a hang into a failure.
@@ -92,7 +95,7 @@ impl City {
         let dir = tempfile::tempdir().unwrap();
         let root = dir.path().canonicalize().unwrap().join("my café");
         fs::create_dir(&root).unwrap();
-        Self { root, runtime, _dir: dir }
+        Self { root, runtime, dir }
     }
 
     /// Unless `body` says otherwise there is no patrol to speak of, so every test shows that events suffice.
@@ -138,7 +141,27 @@ impl City {
         {
             command.env_remove(name);
         }
+        command.env(RECORD_VARIABLE, self.tapes());
         command
+    }
+
+    fn tapes(&self) -> PathBuf {
+        self.dir.path().join("tapes")
+    }
+
+    /// What each controller so far has recorded. One that was killed may have left half a line.
+    pub(crate) fn recordings(&self) -> Vec<Vec<Frame>> {
+        let frames = |tape: String| {
+            tape.split_inclusive('\n')
+                .filter(|line| line.ends_with('\n'))
+                .map(|line| serde_json::from_str(line).unwrap())
+                .collect()
+        };
+        fs::read_dir(self.tapes())
+            .into_iter()
+            .flatten()
+            .map(|tape| frames(text(&fs::read(tape.unwrap().path()).unwrap())))
+            .collect()
     }
 
     /// Runs the words of `line`.
@@ -244,6 +267,9 @@ impl Drop for City {
                 [0; 0],
                 "left running"
             );
+            for tape in self.recordings() {
+                gc_model::replay(&tape).unwrap();
+            }
         }
     }
 }

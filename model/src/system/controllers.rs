@@ -164,7 +164,7 @@ impl System {
     }
 
     /// What a pass was told is kept only until its last commit has been judged.
-    fn seat(&self, mut seat: Seat) -> Seated {
+    pub(super) fn seat(&self, mut seat: Seat) -> Seated {
         if !matches!(seat.controller.request(), Request::Read | Request::Commit(_)) {
             (seat.observed, seat.idled) = (None, Due::new());
         }
@@ -174,18 +174,8 @@ impl System {
     fn wake(&self, seat: Seated, reports: Vec<Interned<Report>>) -> Seated {
         self.tables.controllers.wakings.get((seat, reports), |(seat, reports)| {
             let mut seat = Seat::clone(seat);
-            for report in reports {
-                if let Report::Checked(template, output) = &**report {
-                    match output.as_ref().ok().and_then(|output| output.parse().ok()) {
-                        Some(answer) => seat.answers.insert(template.clone(), answer),
-                        None => seat.answers.remove(template),
-                    };
-                }
-            }
-            self.answer(
-                seat,
-                Reply::Woken(reports.iter().map(|report| Report::clone(report)).collect(), NOW),
-            )
+            seat.wake(reports.iter().map(|report| Report::clone(report)).collect(), NOW);
+            self.seat(seat)
         })
     }
 

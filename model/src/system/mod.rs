@@ -3,6 +3,7 @@
 mod clients;
 mod controllers;
 mod environment;
+mod replay;
 mod seed;
 
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use gc_core::{
 };
 use stateright::{Model, Property};
 
+pub use self::replay::replay;
 use self::{clients::Clients, controllers::Controllers};
 use crate::{
     history::History,

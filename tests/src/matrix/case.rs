@@ -74,6 +74,8 @@ pub struct Step {
     /// What must hold afterwards.
     #[serde(default)]
     pub expect: Map<String, Value>,
+    /// What must not all hold afterwards.
+    pub never: Option<Map<String, Value>>,
 }
 
 /// Every case under `tests/matrix`, in file order.
@@ -98,10 +100,18 @@ fn entries(dir: &Path) -> Fallible<BTreeSet<PathBuf>> {
 
 fn load_file(area: &Path, path: &Path) -> Fallible<Vec<Case>> {
     let stem = |path: &Path| path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-    let File { config, case: mut cases } = toml::from_str(&fs::read_to_string(path)?)?;
+    parse_cases(&format!("{}::{}", stem(area), stem(path)), &fs::read_to_string(path)?)
+}
+
+/// The cases in the text of one file, with `prefix` before their names.
+pub fn parse_cases(prefix: &str, text: &str) -> Fallible<Vec<Case>> {
+    let File { config, case: mut cases } = toml::from_str(text)?;
     let mut names = BTreeSet::new();
     for case in &mut cases {
-        let asserts = case.steps.iter().any(|step| step.error.is_some() || !step.expect.is_empty());
+        let asserts = case
+            .steps
+            .iter()
+            .any(|step| step.error.is_some() || step.never.is_some() || !step.expect.is_empty());
         if !names.insert(case.name.clone()) {
             return Err(format!("two cases are named `{}`", case.name).into());
         }
@@ -109,7 +119,7 @@ fn load_file(area: &Path, path: &Path) -> Fallible<Vec<Case>> {
             let needs = "either a step with `expect` or `error`, or an `impossible` reason";
             return Err(format!("case `{}` needs {needs}", case.name).into());
         }
-        case.name = format!("{}::{}::{}", stem(area), stem(path), case.name);
+        case.name = format!("{prefix}::{}", case.name);
         case.config = case.config.take().or_else(|| config.clone());
     }
     Ok(cases)

@@ -12,7 +12,7 @@ mod view;
 use gc_adapters::store::Store;
 
 pub use self::{
-    case::{Case, Step, load_cases},
+    case::{Case, Step, load_cases, parse_cases},
     grammar::surface_of,
     manual::check_manual,
     product::check_product,
@@ -39,6 +39,11 @@ fn play_steps(case: &Case, store: impl Store) -> Result<(), String> {
             let (code, message) =
                 (actual["error"].as_str().unwrap_or("success"), &actual["message"]);
             lines.insert(0, format!("outcome: expected {expected}, actual {code} ({message})"));
+        }
+        if let Some(never) =
+            step.never.as_ref().filter(|never| compare::differences(never, &actual).is_empty())
+        {
+            lines.push(format!("expected anything but {}", serde_json::json!(never)));
         }
         if !lines.is_empty() {
             return Err(format!("{heading}\n  {}", lines.join("\n  ")));

@@ -69,6 +69,7 @@ impl<S: Store> Stage<S> {
         for key in ["target", "items", "answer", "error", "message"] {
             keys[key] = answer[key].clone();
         }
+        keys["sleeps_ms"] = json!(self.city.controller_sleep().map(|sleep| sleep.as_millis()));
         keys["writes"] = json!(self.city.writes - writes);
         Ok(keys)
     }
@@ -84,8 +85,16 @@ impl<S: Store> Stage<S> {
                 let name = name.to_owned();
                 words.0.drain(..2);
                 let invocation = self.invocation(words, step)?;
-                self.racing.insert(name, self.city.begin(invocation)?);
-                return Ok(Ok(Value::Null));
+                let client = self.city.begin(invocation)?;
+                let progress = view::of_progress(&client);
+                self.racing.insert(name, client);
+                return Ok(Ok(progress));
+            }
+            ["turn", name, ref timers @ ..] => {
+                let client =
+                    self.racing.get_mut(name).ok_or("no command of that name has begun")?;
+                self.city.client_turn(client, timers)?;
+                return Ok(Ok(view::of_progress(client)));
             }
             ref event if self.happen(event)? => return Ok(Ok(Value::Null)),
             _ => Client::new(self.invocation(words, step)?),
@@ -150,6 +159,18 @@ impl<S: Store> Stage<S> {
             ["crash"] => city.crash()?,
             ["controller", "on"] => city.start_controller(Role::Serve)?,
             ["controller", "off"] => city.end_controller(),
+            ["controller", seat, ref turn @ ..] => city.controller_turn(seat.parse()?, turn)?,
+            ["by-hand", "on"] => city.machine.by_hand = true,
+            ["by-hand", "off"] => city.machine.let_go(),
+            ["effect", "orphaned", label, outcome] => city.machine.end_effect(None, label, outcome),
+            ["effect", seat, label, outcome] => {
+                city.machine.end_effect(Some(seat.parse()?), label, outcome)
+            }
+            ["vanish", bead] => city.machine.runtimes.retain(|runtime| {
+                runtime.tag.bead.as_str() != bead
+                    || matches!(runtime.condition, Condition::Exited(_))
+            }),
+            ["power-cut"] => city.cut_power(),
             ["reboot"] => city.reboot()?,
             ["advance", period] => city.now = now.after(parse_duration(period)?),
             ["starts", how] => city.machine.starts = behaviour(how)?,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use gc_core::{
     bead::Bead,
+    client::{Client, Request},
     command::Outcome,
     doctor::doctor,
     health::PauseKind,
@@ -40,6 +41,16 @@ pub(super) fn of_outcome(outcome: &Outcome) -> Value {
         Outcome::Draining(answer) => json!({"answer": answer}),
         Outcome::Query(script) => json!({"answer": script.command}),
         Outcome::Done | Outcome::InForce { .. } | Outcome::Imported(_) => Value::Null,
+    }
+}
+
+/// How a command that is driven a turn at a time has ended, if it has.
+pub(super) fn of_progress(client: &Client) -> Value {
+    match client.request() {
+        Request::Done(outcome) => {
+            json!({"answer": outcome.as_ref().map_or_else(|error| error.code.as_str(), |_| "ok")})
+        }
+        Request::Read | Request::Commit(_) | Request::Observe | Request::Wait => Value::Null,
     }
 }
 

@@ -41,18 +41,23 @@ pub struct Machine {
     pub stopped: Vec<BeadId>,
     /// What was typed into each bead's runtimes.
     pub typed: BTreeMap<BeadId, Vec<String>>,
+    /// Whether every effect that reports waits until it is [landed](Self::end_effect).
+    pub by_hand: bool,
     hanging: Vec<Hanging>,
-    reports: Vec<Report>,
+    /// Each with the seat of the controller that is to hear it.
+    reports: Vec<(usize, Report)>,
 }
 
 #[derive(Debug)]
 struct Hanging {
     effect: Effect,
     issued_at: Timestamp,
-    /// Whether the controller that issued it is still there to hear how it ends.
-    heard: bool,
+    /// The seat of the controller that issued it, while that is there to hear how it ends.
+    owner: Option<usize>,
 }
 
+const SUCCEEDS: &str = "succeeds";
+const FAILS: &str = "fails";
 const ALIVE: Condition = Condition::Alive { last_activity: None, attached: false };
 
 impl Machine {
@@ -90,7 +95,7 @@ impl Machine {
         Ok(())
     }
 
-    pub(super) fn issue(&mut self, effect: Effect, now: Timestamp) {
+    pub(super) fn issue(&mut self, seat: usize, effect: Effect, now: Timestamp) {
         let behaviour = match &effect {
             Effect::Start(launch) => {
                 self.launched.push(Launch::clone(launch));
@@ -104,11 +109,12 @@ impl Machine {
             Effect::Type(_) => self.nudges,
             Effect::Check(_) => Behaviour::Hang,
         };
-        if behaviour == Behaviour::Hang {
-            self.hanging.push(Hanging { effect, issued_at: now, heard: true });
+        let reports = !matches!(&effect, Effect::Type(typing) if typing.receipt.is_none());
+        if behaviour == Behaviour::Hang || (self.by_hand && reports) {
+            self.hanging.push(Hanging { effect, issued_at: now, owner: Some(seat) });
         } else {
             let report = self.perform(effect, behaviour == Behaviour::Ok);
-            self.reports.extend(report);
+            self.reports.extend(report.map(|report| (seat, report)));
         }
     }
 
@@ -119,11 +125,41 @@ impl Machine {
             Effect::Stop(stop) => stop.tag.bead.as_str() == bead,
             Effect::Check(_) | Effect::Type(_) => false,
         });
-        let Hanging { effect, heard, .. } =
-            self.hanging.remove(position.ok_or(format!("no start or stop of {bead} hangs"))?);
-        let report = self.perform(effect, succeeds);
-        self.reports.extend(report.filter(|_| heard));
+        self.end_at(
+            position.ok_or(format!("no start or stop of {bead} hangs"))?,
+            if succeeds { SUCCEEDS } else { FAILS },
+        );
         Ok(())
+    }
+
+    /// Ends the effect of this label that `owner` issued, if there is one. A check prints `outcome`.
+    pub fn end_effect(&mut self, owner: Option<usize>, label: &str, outcome: &str) {
+        let is_it = |hanging: &Hanging| hanging.owner == owner && hanging.effect.label() == label;
+        if let Some(position) = self.hanging.iter().position(is_it) {
+            self.end_at(position, outcome);
+        }
+    }
+
+    /// Lets effects land by themselves again, beginning with those that wait.
+    pub fn let_go(&mut self) {
+        self.by_hand = false;
+        while let Some(position) =
+            self.hanging.iter().position(|hanging| !matches!(hanging.effect, Effect::Check(_)))
+        {
+            self.end_at(position, SUCCEEDS);
+        }
+    }
+
+    fn end_at(&mut self, position: usize, outcome: &str) {
+        let Hanging { effect, owner, .. } = self.hanging.remove(position);
+        let report = match effect {
+            Effect::Check(script) if outcome == FAILS => {
+                Some(Report::Checked(script.template, Err("scripted failure".into())))
+            }
+            Effect::Check(script) => Some(Report::Checked(script.template, Ok(outcome.into()))),
+            effect => self.perform(effect, outcome != FAILS),
+        };
+        self.reports.extend(owner.zip(report));
     }
 
     fn perform(&mut self, effect: Effect, succeeds: bool) -> Option<Report> {
@@ -155,8 +191,8 @@ impl Machine {
         }
     }
 
-    /// What the controller has yet to hear, with the checks that have answered or run out of time.
-    pub(super) fn take_reports(&mut self, now: Timestamp) -> Vec<Report> {
+    /// Ends the checks that have an answer or have run out of time.
+    pub(super) fn end_checks(&mut self, now: Timestamp) {
         self.hanging.retain(|hanging| {
             let Effect::Check(script) = &hanging.effect else { return true };
             let late =
@@ -164,16 +200,30 @@ impl Machine {
             let Some(output) = self.checks.get(&script.template).cloned().or(late) else {
                 return true;
             };
-            self.reports
-                .extend(hanging.heard.then(|| Report::Checked(script.template.clone(), output)));
+            self.reports.extend(
+                hanging.owner.map(|seat| (seat, Report::Checked(script.template.clone(), output))),
+            );
             false
         });
-        std::mem::take(&mut self.reports)
     }
 
-    pub(super) fn lose_controller(&mut self) {
-        self.reports.clear();
-        self.hanging.iter_mut().for_each(|hanging| hanging.heard = false);
+    /// Those reports for the controller in `seat` that it is to hear now.
+    pub(super) fn take_reports(
+        &mut self,
+        seat: usize,
+        hears: impl Fn(&Report) -> bool,
+    ) -> Vec<Report> {
+        self.reports
+            .extract_if(.., |(owner, report)| *owner == seat && hears(report))
+            .map(|(_, report)| report)
+            .collect()
+    }
+
+    pub(super) fn lose_controller(&mut self, seat: usize) {
+        self.reports.retain(|(owner, _)| *owner != seat);
+        self.hanging
+            .iter_mut()
+            .for_each(|hanging| _ = hanging.owner.take_if(|owner| *owner == seat));
     }
 
     pub(super) fn reboot(&mut self) {

@@ -1,5 +1,6 @@
 //! A city on a scripted machine with a clock that stands still, driven one request at a time.
 
+mod by_hand;
 mod machine;
 
 use std::time::Duration;
@@ -12,7 +13,7 @@ use gc_core::{
     controller::{self, Controller, Role, Wait},
     error::Error,
     store::{Commit, Verdict},
-    time::Timestamp,
+    time::{Clock, Timestamp},
 };
 
 pub use self::machine::{Behaviour, Machine};
@@ -36,7 +37,8 @@ pub struct Simulation<S> {
     pub writes: usize,
     /// How many effects have been issued.
     pub effects: usize,
-    controller: Option<Controller>,
+    /// The second seat is only ever filled by hand.
+    seats: [Option<Controller>; 2],
     boots: u32,
 }
 
@@ -49,7 +51,7 @@ impl<S: Store> Simulation<S> {
             now: BEGINNING,
             writes: 0,
             effects: 0,
-            controller: None,
+            seats: [None, None],
             boots: 0,
         }
     }
@@ -61,14 +63,13 @@ impl<S: Store> Simulation<S> {
 
     /// Ends the controller, without a word to anything that it has under way.
     pub fn end_controller(&mut self) {
-        self.controller = None;
-        self.machine.lose_controller();
+        (0..self.seats.len()).for_each(|seat| self.vacate(seat));
     }
 
     /// Elects a new controller, in place of any other.
     pub fn start_controller(&mut self, role: Role) -> Fallible<()> {
         self.end_controller();
-        self.controller = Some(Controller::new(role, self.host()));
+        self.seats[0] = Some(Controller::new(role, self.host()));
         let writes = self.writes;
         self.advance_while(|request| !matches!(request, controller::Request::Observe))?;
         self.writes = writes;
@@ -83,14 +84,34 @@ impl<S: Store> Simulation<S> {
 
     /// Does as `gc stop` does once its mark is set: takes the controller's role if nobody has it.
     pub fn see_stop_through(&mut self) -> Fallible<()> {
-        if self.controller.is_none() { self.start_controller(Role::Stop) } else { Ok(()) }
+        if self.seats[0].is_none() { self.start_controller(Role::Stop) } else { Ok(()) }
+    }
+
+    fn vacate(&mut self, seat: usize) {
+        self.seats[seat] = None;
+        self.machine.lose_controller(seat);
+    }
+
+    /// Loses every controller, runtime and effect.
+    pub fn cut_power(&mut self) {
+        self.end_controller();
+        self.boots += 1;
+        self.machine.reboot();
     }
 
     /// Loses every runtime and effect, and starts a controller under a new boot.
     pub fn reboot(&mut self) -> Fallible<()> {
-        self.boots += 1;
-        self.machine.reboot();
+        self.cut_power();
         self.start_controller(Role::Serve)
+    }
+
+    /// How long the controller would sleep if nothing woke it, if it is waiting.
+    pub fn controller_sleep(&self) -> Option<Duration> {
+        match self.seats[0].as_ref()?.request() {
+            controller::Request::Wait(Wait::No) => Some(Duration::ZERO),
+            controller::Request::Wait(Wait::Until(deadline)) => Some(deadline.since(self.now)),
+            _ => None,
+        }
     }
 
     /// Observes, reads and decides one pass.
@@ -114,8 +135,7 @@ impl<S: Store> Simulation<S> {
     /// Finishes the pass that is under way, or else runs one.
     pub fn pass(&mut self) -> Fallible<()> {
         use controller::Request::{Commit, Issue};
-        if !matches!(self.controller.as_ref().map(Controller::request), Some(Commit(_) | Issue(_)))
-        {
+        if !matches!(self.seats[0].as_ref().map(Controller::request), Some(Commit(_) | Issue(_))) {
             self.plan()?;
         }
         self.finish_pass()
@@ -126,11 +146,7 @@ impl<S: Store> Simulation<S> {
         for _ in 0..MAX_PASSES {
             let effects = self.effects;
             self.pass()?;
-            let hurried = matches!(
-                self.controller.as_ref().map(Controller::request),
-                Some(controller::Request::Wait(Wait::No))
-            );
-            if !hurried && self.effects == effects {
+            if self.controller_sleep() != Some(Duration::ZERO) && self.effects == effects {
                 return Ok(());
             }
         }
@@ -138,7 +154,7 @@ impl<S: Store> Simulation<S> {
     }
 
     fn advance_while(&mut self, more: impl Fn(controller::Request<'_>) -> bool) -> Fallible<()> {
-        while self.controller.as_ref().is_some_and(|controller| more(controller.request())) {
+        while self.seats[0].as_ref().is_some_and(|controller| more(controller.request())) {
             self.advance()?;
         }
         Ok(())
@@ -147,7 +163,7 @@ impl<S: Store> Simulation<S> {
     /// Performs one request of the controller's.
     fn advance(&mut self) -> Fallible<()> {
         use controller::{Reply, Request};
-        let Some(mut controller) = self.controller.take() else { return Ok(()) };
+        let Some(mut controller) = self.seats[0].take() else { return Ok(()) };
         match controller.request() {
             Request::Observe => controller.reply(Reply::Observed(self.machine.observe())),
             Request::Read => {
@@ -159,16 +175,17 @@ impl<S: Store> Simulation<S> {
             }
             Request::Issue(effects) => {
                 self.effects += effects.len();
-                effects.iter().for_each(|effect| self.machine.issue(effect.clone(), self.now));
+                effects.iter().for_each(|effect| self.machine.issue(0, effect.clone(), self.now));
                 controller.reply(Reply::Issued);
             }
             Request::Wait(_) => {
-                controller.reply(Reply::Woken(self.machine.take_reports(self.now), self.now))
+                self.machine.end_checks(self.now);
+                controller.reply(Reply::Woken(self.machine.take_reports(0, |_| true), self.now));
             }
             Request::Exit(result) => return Ok(result.clone()?),
         }
         controller.take_fault().map_or(Ok(()), Err)?;
-        self.controller = Some(controller);
+        self.seats[0] = Some(controller);
         Ok(())
     }
 
@@ -181,45 +198,45 @@ impl<S: Store> Simulation<S> {
     /// Lets a command read and decide.
     pub fn begin(&mut self, invocation: impl Into<Invocation>) -> Fallible<Client> {
         let mut client = Client::new(invocation);
-        self.read_for(&mut client)?;
+        self.serve(&mut client, &{ self.now })?;
         Ok(client)
     }
 
-    fn read_for(&mut self, client: &mut Client) -> Fallible<()> {
-        let presence = if self.controller.is_some() { Presence::Running } else { Presence::Absent };
-        Ok(self
-            .store
-            .read(|snapshot| client.reply(client::Reply::Read(snapshot, &self.now, presence)))?)
+    /// Performs one request of a command's.
+    fn serve(&mut self, client: &mut Client, clock: &dyn Clock) -> Fallible<()> {
+        use client::{Reply, Request};
+        let served = self.seats.iter().any(Option::is_some);
+        let presence = if served { Presence::Running } else { Presence::Absent };
+        match client.request() {
+            Request::Read => {
+                self.store.read(|snapshot| client.reply(Reply::Read(snapshot, clock, presence)))?
+            }
+            Request::Commit(commit) => {
+                let verdicts = self.apply(std::slice::from_ref(commit))?;
+                verdicts.into_iter().for_each(|verdict| client.reply(Reply::Committed(verdict)));
+            }
+            Request::Observe => client.reply(Reply::Observed(self.machine.observe())),
+            Request::Wait | Request::Done(_) => client.reply(Reply::Waited),
+        }
+        Ok(())
     }
 
     /// Takes a command to its end. While it waits its own clock runs on, and the controller settles
     /// if the command waits for an outcome; the city's clock stands still.
     pub fn finish(&mut self, mut client: Client) -> Fallible<Result<Outcome, Error>> {
-        use client::{Reply, Request};
-        let (now, mut waited) = (self.now, Duration::ZERO);
+        let mut waited = Duration::ZERO;
         loop {
             match client.request() {
-                Request::Done(outcome) => return Ok(outcome.clone()),
-                Request::Read => {
-                    self.now = now.after(waited);
-                    self.read_for(&mut client)?;
-                    self.now = now;
-                }
-                Request::Commit(commit) => {
-                    let verdicts = self.apply(std::slice::from_ref(commit))?;
-                    verdicts
-                        .into_iter()
-                        .for_each(|verdict| client.reply(Reply::Committed(verdict)));
-                }
-                Request::Observe => client.reply(Reply::Observed(self.machine.observe())),
-                Request::Wait => {
+                client::Request::Done(outcome) => return Ok(outcome.clone()),
+                client::Request::Wait => {
                     if client.invocation().wait {
                         self.settle()?;
                     }
                     waited = waited * 2 + COMMAND_POLL;
-                    client.reply(Reply::Waited);
                 }
+                client::Request::Read | client::Request::Commit(_) | client::Request::Observe => {}
             }
+            self.serve(&mut client, &self.now.after(waited))?;
         }
     }
 
