@@ -12,7 +12,8 @@ use gc_core::{
     config::Fingerprint,
     controller::{self, Controller, Role, Wait},
     error::Error,
-    store::{Commit, Verdict},
+    store::{Commit, Verdict, Write},
+    tape::Frame,
     time::{Clock, Timestamp},
 };
 
@@ -37,6 +38,10 @@ pub struct Simulation<S> {
     pub writes: usize,
     /// How many effects have been issued.
     pub effects: usize,
+    /// The tape of each controller so far, apart from those that are driven by hand.
+    pub tapes: Vec<Vec<Frame>>,
+    /// Every write so far, with which a new tape begins.
+    log: Vec<Write>,
     /// The second seat is only ever filled by hand.
     seats: [Option<Controller>; 2],
     boots: u32,
@@ -51,6 +56,8 @@ impl<S: Store> Simulation<S> {
             now: BEGINNING,
             writes: 0,
             effects: 0,
+            tapes: Vec::new(),
+            log: Vec::new(),
             seats: [None, None],
             boots: 0,
         }
@@ -70,6 +77,7 @@ impl<S: Store> Simulation<S> {
     pub fn start_controller(&mut self, role: Role) -> Fallible<()> {
         self.end_controller();
         self.seats[0] = Some(Controller::new(role, self.host()));
+        self.tapes.push(vec![Frame::Began(role, self.host()), Frame::Store(self.log.clone())]);
         let writes = self.writes;
         self.advance_while(|request| !matches!(request, controller::Request::Observe))?;
         self.writes = writes;
@@ -164,34 +172,55 @@ impl<S: Store> Simulation<S> {
     fn advance(&mut self) -> Fallible<()> {
         use controller::{Reply, Request};
         let Some(mut controller) = self.seats[0].take() else { return Ok(()) };
-        match controller.request() {
-            Request::Observe => controller.reply(Reply::Observed(self.machine.observe())),
+        let frame = match controller.request() {
+            Request::Observe => {
+                controller.reply(Reply::Observed(self.machine.observe()));
+                Frame::Observed(self.machine.observe())
+            }
             Request::Read => {
-                self.store.read(|snapshot| controller.reply(Reply::Read(snapshot, &self.now)))?
+                self.store.read(|snapshot| controller.reply(Reply::Read(snapshot, &self.now)))?;
+                Frame::Read(self.now)
             }
             Request::Commit(commits) => {
-                let verdicts = self.apply(commits)?;
+                let (commits, verdicts) = (commits.to_vec(), self.apply(commits)?);
                 controller.reply(Reply::Committed(&verdicts));
+                Frame::Committed(commits, verdicts)
             }
             Request::Issue(effects) => {
+                let effects = effects.to_vec();
                 self.effects += effects.len();
                 effects.iter().for_each(|effect| self.machine.issue(0, effect.clone(), self.now));
                 controller.reply(Reply::Issued);
+                Frame::Issued(effects)
             }
             Request::Wait(_) => {
                 self.machine.end_checks(self.now);
-                controller.reply(Reply::Woken(self.machine.take_reports(0, |_| true), self.now));
+                let reports = self.machine.take_reports(0, |_| true);
+                controller.reply(Reply::Woken(reports.clone(), self.now));
+                Frame::Woken(reports, self.now)
             }
             Request::Exit(result) => return Ok(result.clone()?),
-        }
+        };
+        self.record(frame);
         controller.take_fault().map_or(Ok(()), Err)?;
         self.seats[0] = Some(controller);
         Ok(())
     }
 
+    fn record(&mut self, frame: Frame) {
+        if let Some(tape) = self.tapes.last_mut() {
+            tape.push(frame);
+        }
+    }
+
     fn apply(&mut self, commits: &[Commit]) -> Fallible<Vec<Verdict>> {
         let verdicts = self.store.apply(commits, self.now)?;
-        self.writes += verdicts.iter().filter(|verdict| **verdict == Verdict::Applied).count();
+        for (commit, _) in
+            commits.iter().zip(&verdicts).filter(|(_, verdict)| **verdict == Verdict::Applied)
+        {
+            self.writes += 1;
+            self.log.extend_from_slice(&commit.writes);
+        }
         Ok(verdicts)
     }
 
@@ -213,6 +242,9 @@ impl<S: Store> Simulation<S> {
             }
             Request::Commit(commit) => {
                 let verdicts = self.apply(std::slice::from_ref(commit))?;
+                if verdicts == [Verdict::Applied] && served {
+                    self.record(Frame::Store(commit.writes.clone()));
+                }
                 verdicts.into_iter().for_each(|verdict| client.reply(Reply::Committed(verdict)));
             }
             Request::Observe => client.reply(Reply::Observed(self.machine.observe())),

@@ -2,3 +2,4 @@
 
 mod paths;
 mod runtimes;
+mod simulation;
