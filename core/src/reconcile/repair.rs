@@ -52,7 +52,7 @@ impl Pass<'_> {
         let Some((&winner, losers)) = rivals.split_first() else { return };
         let bead = self.bead(winner);
         let mirrored = bead.alias.as_ref().is_some_and(|alias| alias.as_str() == named.id.as_str());
-        if losers.is_empty() && ((mirrored && bead.template == named.template) || bead.closing) {
+        if losers.is_empty() && mirrored && bead.template == named.template {
             return;
         }
         let mut commit = self.begin();

@@ -57,8 +57,9 @@ impl<S: Store> Stage<S> {
 
     /// Plays one step, and returns the keys that `expect` may name, and `error`.
     pub fn play(&mut self, step: &Step) -> Fallible<Value> {
-        let writes = self.city.writes;
+        let (writes, changes) = (self.city.writes, self.city.changes.len());
         let answer = self.perform(step)?;
+        let answer = self.city.failure.take().map_or(answer, Err);
         let mut keys = self
             .city
             .store
@@ -70,6 +71,8 @@ impl<S: Store> Stage<S> {
             keys[key] = answer[key].clone();
         }
         keys["sleeps_ms"] = json!(self.city.controller_sleep().map(|sleep| sleep.as_millis()));
+        keys["controller"] = json!(self.city.has_controller());
+        keys["changes"] = json!(self.city.changes[changes..]);
         keys["writes"] = json!(self.city.writes - writes);
         Ok(keys)
     }
@@ -158,6 +161,7 @@ impl<S: Store> Stage<S> {
             ["perform"] => city.finish_pass()?,
             ["crash"] => city.crash()?,
             ["controller", "on"] => city.start_controller(Role::Serve)?,
+            ["controller", "once"] => city.start_controller(Role::Settle)?,
             ["controller", "off"] => city.end_controller(),
             ["controller", seat, ref turn @ ..] => city.controller_turn(seat.parse()?, turn)?,
             ["by-hand", "on"] => city.machine.by_hand = true,

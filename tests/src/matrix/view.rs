@@ -91,8 +91,7 @@ pub(super) fn of_city(
             Record::Work(work) => view["work"][work.id.as_str()] = json!(work),
             Record::Mail(mail) => view["mail"][mail.id.as_str()] = json!(mail),
             Record::Nudge(nudge) => {
-                view["nudges"][nudge.id.as_str()] =
-                    json!({"to": nudge.to.token(), "status": nudge.status})
+                view["nudges"][nudge.id.as_str()] = json!({"to": nudge.to.token(), "status": nudge.status, "error": nudge.error, "retries": nudge.retry_at.is_some()})
             }
             Record::City(_)
             | Record::Config(_)

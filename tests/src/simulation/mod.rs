@@ -36,6 +36,10 @@ pub struct Simulation<S> {
     pub now: Timestamp,
     /// How many commits have been applied, apart from elections.
     pub writes: usize,
+    /// The journal, in words.
+    pub changes: Vec<String>,
+    /// Why the last controller gave up, if it did.
+    pub failure: Option<Error>,
     /// How many effects have been issued.
     pub effects: usize,
     /// The tape of each controller so far, apart from those that are driven by hand.
@@ -56,6 +60,8 @@ impl<S: Store> Simulation<S> {
             now: BEGINNING,
             writes: 0,
             effects: 0,
+            changes: Vec::new(),
+            failure: None,
             tapes: Vec::new(),
             log: Vec::new(),
             seats: [None, None],
@@ -93,6 +99,11 @@ impl<S: Store> Simulation<S> {
     /// Does as `gc stop` does once its mark is set: takes the controller's role if nobody has it.
     pub fn see_stop_through(&mut self) -> Fallible<()> {
         if self.seats[0].is_none() { self.start_controller(Role::Stop) } else { Ok(()) }
+    }
+
+    /// Whether a controller runs.
+    pub fn has_controller(&self) -> bool {
+        self.seats.iter().any(Option::is_some)
     }
 
     fn vacate(&mut self, seat: usize) {
@@ -199,7 +210,11 @@ impl<S: Store> Simulation<S> {
                 controller.reply(Reply::Woken(reports.clone(), self.now));
                 Frame::Woken(reports, self.now)
             }
-            Request::Exit(result) => return Ok(result.clone()?),
+            Request::Exit(result) => {
+                self.failure = result.clone().err();
+                self.vacate(0);
+                return Ok(());
+            }
         };
         self.record(frame);
         controller.take_fault().map_or(Ok(()), Err)?;
@@ -219,6 +234,7 @@ impl<S: Store> Simulation<S> {
             commits.iter().zip(&verdicts).filter(|(_, verdict)| **verdict == Verdict::Applied)
         {
             self.writes += 1;
+            self.changes.extend(commit.events.iter().map(ToString::to_string));
             self.log.extend_from_slice(&commit.writes);
         }
         Ok(verdicts)
@@ -234,7 +250,7 @@ impl<S: Store> Simulation<S> {
     /// Performs one request of a command's.
     fn serve(&mut self, client: &mut Client, clock: &dyn Clock) -> Fallible<()> {
         use client::{Reply, Request};
-        let served = self.seats.iter().any(Option::is_some);
+        let served = self.has_controller();
         let presence = if served { Presence::Running } else { Presence::Absent };
         match client.request() {
             Request::Read => {
