@@ -1,40 +1,27 @@
-//! The deep tier: worlds with larger budgets than `cargo test` has time for.
+//! The deep tier: every world, with larger budgets than `cargo test` has time for.
 
 use gc_model::World;
 
-/// A world, and how many commands and faults it gains.
-const RAISES: [(&str, u8, u8); 15] = [
-    ("c1-failed-starts", 1, 0),
-    ("c2-on-demand", 0, 1),
-    ("c2-always", 0, 1),
-    ("c3-same-runtime-name", 0, 1),
-    ("c3-other-runtime-name", 0, 1),
-    ("c4-commands", 1, 1),
-    ("c5-crashed-wake", 1, 0),
-    ("c5-reboot", 1, 0),
-    ("unknown-observations", 1, 1),
-    ("store-errors", 1, 1),
-    ("c6-drift", 1, 0),
-    ("c6-pool", 1, 0),
-    ("work-raw-owners", 1, 0),
-    ("idleness", 1, 0),
-    ("suspension", 0, 1),
+const COMMANDS: u8 = 3;
+
+/// The worlds in which a second fault can compound the first.
+const TWO_FAULTS: [&str; 9] = [
+    "c2-on-demand",
+    "c2-always",
+    "c2-two-names",
+    "c3-same-runtime-name",
+    "c3-other-runtime-name",
+    "c4-commands",
+    "unknown-observations",
+    "store-errors",
+    "suspension",
 ];
 
-pub(crate) fn raised(mut world: World, commands: u8, faults: u8) -> World {
-    world.budget.commands += commands;
-    world.budget.faults += faults;
-    world
-}
-
-pub(crate) fn worlds() -> Result<Vec<World>, String> {
-    let worlds = gc_proofs::worlds();
-    let raise = |(name, commands, faults)| {
-        let world = worlds.iter().find(|world| world.name == name).cloned();
-        let world = world.ok_or_else(|| {
-            format!("the deep tier lists `{name}`, which is no world; correct proofs/src/deep.rs")
-        })?;
-        Ok(raised(world, commands, faults))
-    };
-    RAISES.into_iter().map(raise).collect()
+/// Gives `world` at least three commands, and a second fault where that matters.
+pub(crate) fn deepen(world: &mut World) {
+    world.budget.commands = world.budget.commands.max(COMMANDS);
+    world.repeats |= world.orders.len() < COMMANDS.into();
+    if TWO_FAULTS.contains(&world.name) {
+        world.budget.faults += 1;
+    }
 }

@@ -22,6 +22,9 @@ enum Task {
     Check {
         /// Only the worlds whose names begin with one of these.
         prefixes: Vec<String>,
+        /// Gives each world the budgets of the deep tier.
+        #[arg(long)]
+        deep: bool,
         /// Raises each world's budget of commands by this many.
         #[arg(long, default_value_t = 0, value_parser = clap::value_parser!(u8).range(..=8))]
         more_commands: u8,
@@ -29,8 +32,6 @@ enum Task {
         #[arg(long, default_value_t = 0, value_parser = clap::value_parser!(u8).range(..=8))]
         more_faults: u8,
     },
-    /// Checks some worlds under larger budgets.
-    Deep,
     /// Checks every world, and rewrites the table in proofs/README.md.
     Table,
     /// Opens one world in stateright's Explorer, on loopback.
@@ -59,7 +60,7 @@ fn run(task: Task) -> Result<(), Box<dyn Error>> {
     let unknown =
         |name: &str| format!("there is no world `{name}`; the worlds are {}", names.join(", "));
     match task {
-        Task::Check { prefixes, more_commands, more_faults } => {
+        Task::Check { prefixes, deep, more_commands, more_faults } => {
             if let Some(prefix) =
                 prefixes.iter().find(|prefix| !names.iter().any(|name| name.starts_with(*prefix)))
             {
@@ -68,10 +69,15 @@ fn run(task: Task) -> Result<(), Box<dyn Error>> {
             worlds.retain(|world| {
                 prefixes.is_empty() || prefixes.iter().any(|prefix| world.name.starts_with(prefix))
             });
-            let raise = |world| deep::raised(world, more_commands, more_faults);
-            check_all(worlds.into_iter().map(raise).collect())?;
+            for world in &mut worlds {
+                if deep {
+                    deep::deepen(world);
+                }
+                world.budget.commands += more_commands;
+                world.budget.faults += more_faults;
+            }
+            check_all(worlds)?;
         }
-        Task::Deep => drop(check_all(deep::worlds()?)?),
         Task::Table => {
             let readme = Path::new(env!("CARGO_MANIFEST_DIR")).join("README.md");
             let failed = |error| format!("{}: {error}", readme.display());

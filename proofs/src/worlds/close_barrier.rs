@@ -11,7 +11,7 @@ use gc_model::{Fault, World};
 use crate::{orders::*, setting::*};
 
 pub(super) fn worlds() -> Vec<World> {
-    vec![barrier("c2-on-demand", Mode::OnDemand), barrier("c2-always", Mode::Always)]
+    vec![barrier("c2-on-demand", Mode::OnDemand), barrier("c2-always", Mode::Always), two_names()]
 }
 
 fn barrier(name: &'static str, mode: Mode) -> World {
@@ -38,5 +38,27 @@ fn barrier(name: &'static str, mode: Mode) -> World {
             ),
         ],
         ..World::new(name, valid(mayor_on(agent(WORKER), mode)))
+    }
+}
+
+/// Two identities of one config: an item moves between them while one closes.
+fn two_names() -> World {
+    const CHIEF: &str = "chief";
+    let names = [name(MAYOR, WORKER, Mode::Always), name(CHIEF, WORKER, Mode::OnDemand)];
+    World {
+        seeds: vec![vec![active(mayor("gc-1", 1)), owned_by("gc-1")]],
+        orders: vec![assign(CHIEF), session(Close, MAYOR), assign(MAYOR)],
+        faults: vec![Fault::FailedStop],
+        budget: budget(2, 1),
+        exercises: numbers("S1 S2 S3 S9 S10 S11 S12 S14 L1 L4 L6"),
+        witnesses: vec![witness(
+            "the item moves to the other name, which frees the first to close and come back",
+            &[
+                |step| step.says(&Reason::Assigned("gc-2".into())),
+                |step| step.says(&Reason::CloseAccepted),
+                |step| promotes(step, "gc-3"),
+            ],
+        )],
+        ..World::new("c2-two-names", valid(spec([capped(1, agent(WORKER))], names)))
     }
 }

@@ -152,8 +152,9 @@ fn is_fenced_out(step: &Step<'_>) -> bool {
 fn takeover() -> World {
     World {
         orders: vec![session(Close, MAYOR), session(Wake, MAYOR)],
+        repeats: false,
         faults: vec![Fault::Takeover],
-        budget: budget(1, 1),
+        budget: budget(2, 1),
         exercises: numbers("S1 S2 S4 S10 S19 S20 L1 L2 L4 L8"),
         witnesses: vec![
             witness(
