@@ -4,6 +4,9 @@ use gc_model::World;
 
 const COMMANDS: u8 = 3;
 
+/// It has over a million states at two commands. The other worlds of two controllers get three.
+const AT_ITS_LIMIT: &str = "stale-controller";
+
 /// The worlds in which a second fault can compound the first.
 const TWO_FAULTS: [&str; 9] = [
     "c2-on-demand",
@@ -19,6 +22,9 @@ const TWO_FAULTS: [&str; 9] = [
 
 /// Gives `world` at least three commands, and a second fault where that matters.
 pub(crate) fn deepen(world: &mut World) {
+    if world.name == AT_ITS_LIMIT {
+        return;
+    }
     world.budget.commands = world.budget.commands.max(COMMANDS);
     world.repeats |= world.orders.len() < COMMANDS.into();
     if TWO_FAULTS.contains(&world.name) {
