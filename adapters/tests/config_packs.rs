@@ -208,15 +208,15 @@ fn keys_without_effect_are_listed_and_the_surprising_ones_warn() {
              [[agents]]",
         ),
         ("crew/pack.toml", "[[named_session]]\ntemplate = 'a'\nmod = 'always'"),
-        ("crew/agents/a/agent.toml", "prompt_mode = 'none'\ncolour = 'red'"),
-        ("crew/agents/b/agent.toml", "prompt_mode = 'none'"),
+        ("crew/agents/a/agent.toml", "mouse_mode = 'on'\ncolour = 'red'"),
+        ("crew/agents/b/agent.toml", "mouse_mode = 'on'"),
         ("agents/stray/agent.toml", ""),
     ]);
     assert_eq!(
         loaded.ignored_keys,
         [
             "agent.colour",
-            "agent.prompt_mode",
+            "agent.mouse_mode",
             "agents",
             "imports",
             "named_session.mod",
@@ -251,6 +251,10 @@ fn sources_hold_what_was_read_and_what_was_missed() {
         "crew/agents",
         "crew/agents/a/agent.toml",
         "crew/agents/a/namepool.txt",
+        "crew/agents/a/overlay",
+        "crew/agents/a/prompt.md",
+        "crew/agents/a/prompt.md.tmpl",
+        "crew/agents/a/prompt.template.md",
         "crew/pack.toml",
         "pack.toml",
     ];

@@ -7,6 +7,7 @@ use gc_core::config::{IdleSleep, RuntimeKind, Settings, WakeMode};
 use super::{
     declaration::{Cap, Declarations, Include, read_env, read_idle_sleep},
     diagnostic::Diagnostic,
+    files::Files,
     table::{Origin, Table},
     unsupported,
 };
@@ -23,13 +24,13 @@ pub(super) struct City {
 }
 
 impl City {
-    pub(super) fn read(mut top: Table<'_>) -> Result<Self, Diagnostic> {
+    pub(super) fn read(mut top: Table<'_>, files: &Files) -> Result<Self, Diagnostic> {
         let workspace = Workspace::read(top.table("workspace")?)?;
         let (settings, settings_origin) =
             read_settings(top.table("daemon")?, top.table("session")?)?;
         let session_sleep = SleepClasses::read(top.table("session_sleep")?)?;
         let rigs = top.tables("rigs")?.into_iter().map(RigDecl::read).collect::<Result<_, _>>()?;
-        let declared = Declarations::read(&mut top, Path::new(""))?;
+        let declared = Declarations::read(&mut top, Path::new(""), files)?;
         top.finish(&unsupported::CITY);
         Ok(Self { workspace, settings, settings_origin, session_sleep, rigs, declared })
     }
@@ -38,6 +39,8 @@ impl City {
 /// The `[workspace]` table.
 pub(super) struct Workspace {
     pub(super) name: Option<String>,
+    pub(super) prefix: Option<String>,
+    pub(super) global_fragments: Vec<String>,
     pub(super) provider: Option<String>,
     pub(super) start_command: Option<String>,
     pub(super) env: BTreeMap<String, String>,
@@ -51,6 +54,8 @@ impl Workspace {
     fn read(mut table: Table<'_>) -> Result<Self, Diagnostic> {
         Ok(Self {
             name: table.text("name")?,
+            prefix: table.text("prefix")?,
+            global_fragments: table.texts("global_fragments")?.unwrap_or_default(),
             provider: table.text("provider")?,
             start_command: table.text("start_command")?,
             env: read_env(&mut table)?,
@@ -66,6 +71,8 @@ impl Workspace {
 pub(super) struct RigDecl {
     pub(super) name: String,
     pub(super) path: String,
+    pub(super) prefix: Option<String>,
+    pub(super) default_branch: Option<String>,
     pub(super) suspended: bool,
     pub(super) cap: Option<Cap>,
     pub(super) session_sleep: SleepClasses,
@@ -78,6 +85,8 @@ impl RigDecl {
         Ok(Self {
             name: table.required_text("name")?,
             path: table.required_text("path")?,
+            prefix: table.text("prefix")?,
+            default_branch: table.text("default_branch")?,
             suspended: table.flag("suspended")?.unwrap_or(false),
             cap: Cap::read(&mut table)?,
             session_sleep: SleepClasses::read(table.table("session_sleep")?)?,

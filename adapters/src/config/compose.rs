@@ -49,6 +49,12 @@ pub(super) fn compose(
         let declared = packs.expand(root, &rig.includes, &mut Walk::default())?;
         append(&mut all, placed(declared, Some(&rig.name)));
     }
+    let dirs: Vec<_> = packs.read.keys().rev().collect();
+    for agent in &mut all.agents {
+        agent.global_fragments.clone_from(&city.workspace.global_fragments);
+        let within = |dir: &&PathBuf| [dir.join("prompts/shared"), dir.join("template-fragments")];
+        agent.fragment_dirs = dirs.iter().flat_map(within).collect();
+    }
     warn_of_unplaced_agents(&all, remarks);
     Ok(all)
 }

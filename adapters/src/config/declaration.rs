@@ -13,6 +13,7 @@ use gc_core::{
 
 use super::{
     diagnostic::{Diagnostic, Place},
+    files::Files,
     table::{Origin, Table},
     unsupported,
 };
@@ -29,12 +30,16 @@ pub(super) struct Declarations {
 
 impl Declarations {
     /// Takes them from the top level of a file in `config_dir`.
-    pub(super) fn read(top: &mut Table<'_>, config_dir: &Path) -> Result<Self, Diagnostic> {
+    pub(super) fn read(
+        top: &mut Table<'_>,
+        config_dir: &Path,
+        files: &Files,
+    ) -> Result<Self, Diagnostic> {
         let mut declared = Self::default();
         for mut table in top.tables("agent")? {
             let name = table.required_text("name")?;
             check_unqualified(&table, "name", &name)?;
-            declared.agents.push(AgentDecl::read(table, name, config_dir)?);
+            declared.agents.push(AgentDecl::read(table, name, config_dir, files)?);
         }
         for table in top.tables("named_session")? {
             declared.named_sessions.push(NamedDecl::read(table)?);
@@ -117,6 +122,26 @@ pub(super) struct AgentDecl {
     pub(super) sleep_after_idle: Option<IdleSleep>,
     pub(super) idle_timeout: Option<Duration>,
     pub(super) drain_timeout: Option<Duration>,
+    pub(super) prompt_template: Option<PathBuf>,
+    pub(super) global_fragments: Vec<String>,
+    pub(super) inject_fragments: Vec<String>,
+    pub(super) append_fragments: Vec<String>,
+    /// Where named templates are defined. Later ones win.
+    pub(super) fragment_dirs: Vec<PathBuf>,
+    /// What is copied into the work directory, in order.
+    pub(super) overlays: Vec<PathBuf>,
+    pub(super) session_setup_script: Option<PathBuf>,
+    pub(super) session_live: Vec<String>,
+    /// The `[global] session_live` of its packs, which runs after its own.
+    pub(super) global_live: Vec<PackCommand>,
+    pub(super) option_defaults: BTreeMap<String, String>,
+    pub(super) prompt_mode: Option<String>,
+    pub(super) prompt_flag: Option<String>,
+    pub(super) ready_prompt_prefix: Option<String>,
+    pub(super) ready_delay_ms: Option<u32>,
+    pub(super) resume_command: Option<String>,
+    pub(super) process_names: Option<Vec<String>>,
+    pub(super) emits_permission_warning: Option<bool>,
     /// The directory of the city or pack that declares it.
     pub(super) config_dir: PathBuf,
     pub(super) origin: Origin,
@@ -127,7 +152,9 @@ impl AgentDecl {
         mut table: Table<'_>,
         name: String,
         config_dir: &Path,
+        files: &Files,
     ) -> Result<Self, Diagnostic> {
+        let locate = |path: String| files.locate_from(config_dir, &path);
         table.text("description")?;
         let wake_modes = [("resume", WakeMode::Resume), ("fresh", WakeMode::Fresh)];
         Ok(Self {
@@ -161,10 +188,41 @@ impl AgentDecl {
                 Some(IdleSleep::Off | IdleSleep::Default) | None => None,
             },
             drain_timeout: table.duration("drain_timeout")?,
+            prompt_template: table.text("prompt_template")?.map(locate),
+            global_fragments: Vec::new(),
+            inject_fragments: table.texts("inject_fragments")?.unwrap_or_default(),
+            append_fragments: table.texts("append_fragments")?.unwrap_or_default(),
+            fragment_dirs: Vec::new(),
+            overlays: table.text("overlay_dir")?.map(locate).into_iter().collect(),
+            session_setup_script: table.text("session_setup_script")?.map(locate),
+            session_live: table.texts("session_live")?.unwrap_or_default(),
+            global_live: Vec::new(),
+            option_defaults: table
+                .value("option_defaults", "a table of texts, such as { model = \"small\" }")?
+                .unwrap_or_default(),
+            prompt_mode: table.text("prompt_mode")?,
+            prompt_flag: table.text("prompt_flag")?,
+            ready_prompt_prefix: table.value("ready_prompt_prefix", "text in quotes")?,
+            ready_delay_ms: table.count("ready_delay_ms")?,
+            resume_command: table.text("resume_command")?,
+            process_names: table.texts("process_names")?,
+            emits_permission_warning: table.flag("emits_permission_warning")?,
             config_dir: config_dir.into(),
             origin: table.finish(&unsupported::AGENT),
         })
     }
+
+    /// The named templates that are appended to its prompt.
+    pub(super) fn fragments(&self) -> Vec<String> {
+        [&self.global_fragments[..], &self.inject_fragments, &self.append_fragments].concat()
+    }
+}
+
+/// A command with the directory that `{{.ConfigDir}}` means in it.
+#[derive(Clone)]
+pub(super) struct PackCommand {
+    pub(super) command: String,
+    pub(super) config_dir: PathBuf,
 }
 
 /// A `[[named_session]]` table.

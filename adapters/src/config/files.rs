@@ -94,6 +94,15 @@ impl Files {
         absolute.strip_prefix(root).unwrap_or(&absolute).into()
     }
 
+    /// Locates a path written in a file in `dir`. A leading `//` means the city.
+    pub(super) fn locate_from(&self, dir: &Path, written: &str) -> PathBuf {
+        self.locate(&written.strip_prefix("//").map_or_else(|| dir.join(written), PathBuf::from))
+    }
+
+    pub(super) fn exists(&mut self, path: &Path) -> bool {
+        self.consult(path).is_some_and(|absolute| absolute.exists())
+    }
+
     /// What two paths have in common when links make them the same directory.
     pub(super) fn identity(&self, dir: &Path) -> PathBuf {
         self.absolute(dir).and_then(|dir| dir.canonicalize().ok()).unwrap_or_else(|| dir.into())

@@ -91,7 +91,7 @@ fn build(
     remarks: &Remarks,
     commands: Commands,
 ) -> Result<Config, Diagnostic> {
-    let mut city = City::read(Table::parse(file, "", remarks)?)?;
+    let mut city = City::read(Table::parse(file, "", remarks)?, files)?;
     city.workspace.name = city.workspace.name.or_else(|| files.city_name());
     let declared = compose::compose(&city, files, remarks)?;
     resolve::resolve(&city, &declared, files, commands)

@@ -12,6 +12,7 @@ use super::{
 
 pub(super) const PACK_FILE: &str = "pack.toml";
 pub(super) const AGENTS_DIR: &str = "agents";
+const PROMPT_FILES: [&str; 3] = ["prompt.template.md", "prompt.md.tmpl", "prompt.md"];
 
 /// A pack, as written, without the packs that it includes.
 #[derive(Clone)]
@@ -30,7 +31,7 @@ impl Pack {
         let Some(file) = files.read(&dir.join(PACK_FILE))? else { return Ok(None) };
         let mut top = Table::parse(&file, "", remarks)?;
         let includes = read_header(top.table("pack")?)?;
-        let mut declared = Declarations::read(&mut top, dir)?;
+        let mut declared = Declarations::read(&mut top, dir, files)?;
         top.finish(&unsupported::PACK_FILE);
         for name in files.subdirectories(&dir.join(AGENTS_DIR))? {
             if !declared.agents.iter().any(|agent| agent.name == name) {
@@ -66,9 +67,14 @@ fn read_directory_agent(
         remarks.warn(table.refuse("name", &fault, "remove the key, or rename the directory"));
         remarks.ignore(table.path_of("name"));
     }
-    let mut agent = AgentDecl::read(table, name, pack_dir)?;
+    let mut agent = AgentDecl::read(table, name, pack_dir, files)?;
     agent.origin.place = Place::whole(&dir);
     agent.origin.keys.remove("name");
+    let mut prompts = PROMPT_FILES.iter().map(|name| dir.join(name));
+    agent.prompt_template = prompts.find(|path| files.exists(path)).or(agent.prompt_template);
+    if files.exists(&dir.join("overlay")) {
+        agent.overlays = vec![dir.join("overlay")];
+    }
     let namepool = dir.join("namepool.txt");
     if let Some(file) = files.read(&namepool)? {
         agent.namepool = Some(Namepool::Names(namepool_entries(&file)));

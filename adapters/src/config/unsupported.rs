@@ -26,8 +26,7 @@ pub(super) const CITY: Unsupported = Unsupported {
 };
 
 pub(super) const WORKSPACE: Unsupported = Unsupported {
-    inert: "default_rig_includes global_fragments install_agent_hooks prefix session_template \
-            timezone",
+    inert: "default_rig_includes install_agent_hooks session_template timezone",
     unapplied: "suspended_on_start",
 };
 
@@ -47,18 +46,15 @@ pub(super) const SESSION: Unsupported = Unsupported {
 };
 
 pub(super) const RIG: Unsupported = Unsupported {
-    inert: "default_branch default_sling_target default_sling_targets dolt_host dolt_port \
-            formula_vars formulas_dir prefix",
+    inert: "default_sling_target default_sling_targets dolt_host dolt_port formula_vars \
+            formulas_dir",
     unapplied: "imports overrides patches suspended_on_start",
 };
 
 pub(super) const AGENT: Unsupported = Unsupported {
-    inert: "append_fragments assigned_work_defer_limit default_sling_formula \
-            emits_permission_warning hooks_installed inject_assigned_skills inject_fragments \
-            install_agent_hooks isolation lifecycle max_session_age max_session_age_jitter mcp \
-            mcp_append mouse_mode on_boot on_death option_defaults overlay_dir process_names \
-            prompt_flag prompt_mode prompt_template ready_delay_ms ready_prompt_prefix \
-            resume_command session session_live session_setup_script skills \
+    inert: "assigned_work_defer_limit default_sling_formula hooks_installed \
+            inject_assigned_skills install_agent_hooks isolation lifecycle max_session_age \
+            max_session_age_jitter mcp mcp_append mouse_mode on_boot on_death session skills \
             skills_append sling_query tmux_alias upstream",
     unapplied: "pool",
 };
