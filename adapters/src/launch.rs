@@ -83,6 +83,7 @@ pub(crate) struct Prepared {
     pub(crate) pre_start: Vec<String>,
     pub(crate) spawn: Spawn,
     pub(crate) session_setup: Vec<String>,
+    pub(crate) session_live: Vec<String>,
     limit: Duration,
 }
 
@@ -166,6 +167,7 @@ impl Launcher {
         Ok(Prepared {
             pre_start: launch.process.pre_start.iter().map(expand).collect(),
             session_setup: launch.process.session_setup.iter().map(expand).collect(),
+            session_live: launch.process.session_live.iter().map(expand).collect(),
             limit: launch.setup_timeout,
             spawn: Spawn {
                 tag: launch.tag.clone(),

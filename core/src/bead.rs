@@ -1,6 +1,11 @@
 //! The session bead: the only runtime identity.
 
-use alloc::{collections::BTreeSet, format, string::String, vec::Vec};
+use alloc::{
+    collections::{BTreeMap, BTreeSet},
+    format,
+    string::String,
+    vec::Vec,
+};
 use core::cmp::Reverse;
 
 use serde::{Deserialize, Serialize};
@@ -13,7 +18,7 @@ use crate::{
         AgentId, Alias, BeadId, Conversation, NamedId, SessionName, Token, base_name, qualifier,
         runtime_safe, serial_of,
     },
-    runtime::Tag,
+    runtime::{Tag, conversation_key},
     time::Timestamp,
 };
 
@@ -62,6 +67,10 @@ pub struct Bead {
     pub fingerprint: Option<Fingerprint>,
     /// The epoch at which its conversation began. Without one, the next start begins another.
     pub conversation: Option<u32>,
+    /// How many runs in a row have failed to take that conversation up again.
+    pub failed_resumes: u8,
+    /// Its own values for its provider's options.
+    pub options: BTreeMap<String, String>,
     /// The external conversations that are bound to it.
     pub bindings: BTreeSet<Conversation>,
     /// Legacy fields that disagreed with the canonical ones at import. No decision reads them.
@@ -264,6 +273,8 @@ impl Bead {
             last_exit: None,
             fingerprint: None,
             conversation: None,
+            failed_resumes: 0,
+            options: BTreeMap::new(),
             bindings: BTreeSet::new(),
             divergences: Vec::new(),
         }
@@ -401,7 +412,17 @@ impl Bead {
     /// Records the config that its next run will have. A change ends the conversation.
     pub(crate) fn adopt_fingerprint(&mut self, template: &Template) {
         if self.fingerprint.replace(template.fingerprint) != Some(template.fingerprint) {
-            self.conversation = None;
+            self.end_conversation();
         }
+    }
+
+    /// Makes its next start begin a new conversation.
+    pub(crate) fn end_conversation(&mut self) {
+        (self.conversation, self.failed_resumes) = (None, 0);
+    }
+
+    /// The key under which the provider keeps its conversation, if it has one.
+    pub fn conversation_key(&self) -> Option<String> {
+        Some(conversation_key(&self.id, self.created_at, self.conversation?))
     }
 }

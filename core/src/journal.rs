@@ -90,6 +90,7 @@ pub enum Reason {
     LostTo(BeadId),
     Repaired,
     Drifted,
+    Unresumable(String),
     CheckAnswered(u32),
     CheckFailed(String),
     RetainedDemandDropped,
@@ -148,6 +149,9 @@ impl fmt::Display for Reason {
             Self::LostTo(winner) => write!(f, "duplicate of {winner}"),
             Self::Repaired => f.write_str("brought in line with the config"),
             Self::Drifted => f.write_str("config changed; the next start is a new conversation"),
+            Self::Unresumable(key) => {
+                write!(f, "conversation {key} cannot be resumed; the next start begins a new one")
+            }
             Self::CheckAnswered(count) => write!(f, "scale_check asks for {count}"),
             Self::CheckFailed(error) => write!(f, "scale_check failed: {error}"),
             Self::RetainedDemandDropped => {

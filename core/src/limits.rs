@@ -16,6 +16,8 @@ pub const MAX_ARCHIVED_PER_PASS: u32 = 64;
 pub const MAX_HOOK_ITEMS: u32 = 20;
 /// How many inbound events a binding remembers, to drop repeats.
 pub const MAX_DEDUP_KEYS: usize = 256;
+/// Failures in a row to resume a conversation before a new one is begun.
+pub const MAX_RESUME_ATTEMPTS: u8 = 3;
 /// Deliveries of one nudge before it is given up.
 pub const MAX_NUDGE_ATTEMPTS: u8 = 5;
 

@@ -1,13 +1,13 @@
 //! What `core` asks of runtimes, and what it is told about them.
 
-use alloc::{boxed::Box, format, string::String, vec::Vec};
+use alloc::{boxed::Box, collections::BTreeMap, format, string::String, vec::Vec};
 use core::{fmt, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    bead::Origin,
-    config::{Config, Process, Rig, RuntimeKind, Template},
+    bead::{Bead, Origin},
+    config::{Config, Fingerprint, Process, Rig, RuntimeKind, Template},
     names::{AgentId, Alias, BeadId, NudgeId, SessionName},
     time::Timestamp,
 };
@@ -99,17 +99,59 @@ pub struct Launch {
     pub origin: Origin,
     /// The epoch at which its conversation began: its own, if the conversation is new.
     pub conversation: u32,
+    /// When its bead was created.
+    pub created_at: Timestamp,
     /// What to run.
     pub process: Process,
+    /// Its bead's own values for the process's options.
+    pub options: BTreeMap<String, String>,
+    /// What to type in once it is ready.
+    pub nudge: Option<String>,
     /// The rig to run it in.
     pub rig: Option<Rig>,
+    /// The name of the city.
+    pub city_name: String,
     /// What runs it.
     pub runtime: RuntimeKind,
     /// The limit on each `pre_start` or `session_setup` command.
     pub setup_timeout: Duration,
+    /// The length of its lease.
+    pub startup_timeout: Duration,
 }
 
 impl Launch {
+    /// What `bead`'s current epoch is, or was, launched with.
+    pub fn new(bead: &Bead, template: &Template, config: &Config) -> Self {
+        let settings = config.settings();
+        Self {
+            tag: bead.tag(),
+            name: bead.session_name.clone(),
+            alias: bead.alias.clone(),
+            template: template.id.clone(),
+            origin: bead.origin.clone(),
+            conversation: bead.conversation.unwrap_or(bead.epoch),
+            created_at: bead.created_at,
+            process: template.process.clone(),
+            options: bead.options.clone(),
+            nudge: template.nudge.clone(),
+            rig: config.rig_of(template).cloned(),
+            city_name: config.name().into(),
+            runtime: settings.runtime,
+            setup_timeout: settings.setup_timeout,
+            startup_timeout: settings.startup_timeout,
+        }
+    }
+
+    /// Whether it continues a conversation that an earlier run began.
+    pub fn resumes(&self) -> bool {
+        self.conversation != self.tag.epoch
+    }
+
+    /// The key under which the provider keeps its conversation.
+    pub fn conversation_key(&self) -> String {
+        conversation_key(&self.tag.bead, self.created_at, self.conversation)
+    }
+
     /// The variables by which a session knows what it is.
     pub fn identity_env(&self) -> [(&'static str, &str); 6] {
         let alias = self.alias.as_ref().map(Alias::as_str);
@@ -122,6 +164,18 @@ impl Launch {
             ("GC_AGENT", alias.unwrap_or(self.name.as_str())),
         ]
     }
+}
+
+/// A UUID that follows from the bead and the epoch at which the conversation began, and so needs no
+/// randomness and no storing.
+pub(crate) fn conversation_key(bead: &BeadId, created_at: Timestamp, began: u32) -> String {
+    let seed = format!("{began} {bead} {}", created_at.0);
+    let half = |which| Fingerprint::of_texts([which, seed.as_str()]).bits();
+    let (high, low) = (half("high"), half("low"));
+    let version = high & 0x0fff | 0x4000;
+    let variant = (low >> 48) & 0x3fff | 0x8000;
+    let (time, middle, node) = (high >> 32, (high >> 16) & 0xffff, low & 0xffff_ffff_ffff);
+    format!("{time:08x}-{middle:04x}-{version:04x}-{variant:04x}-{node:012x}")
 }
 
 /// An order to run one of a config's scripts, a `scale_check` or a `work_query`.
@@ -186,6 +240,8 @@ pub enum Effect {
     Check(Script),
     /// Answered by [`Report::Typed`], if it has a receipt.
     Type(Typing),
+    /// Runs the `session_live` commands of a runtime that is up. Answered by [`Report::Refreshed`].
+    Refresh(Box<Launch>),
 }
 
 /// How an [`Effect`] ended. Each error is a cause, in words.
@@ -199,6 +255,8 @@ pub enum Report {
     Checked(AgentId, Result<String, String>),
     /// This delivery has been attempted.
     Typed(Receipt, Result<(), String>),
+    /// This runtime's `session_live` commands have run. That one failed changes nothing.
+    Refreshed(Tag),
 }
 
 impl Effect {
@@ -210,6 +268,7 @@ impl Effect {
             Self::Check(script) => format!("check:{}", script.template),
             Self::Type(Typing { receipt: Some(receipt), .. }) => format!("nudge:{}", receipt.nudge),
             Self::Type(Typing { receipt: None, tag, .. }) => format!("reminder:{tag}"),
+            Self::Refresh(launch) => format!("refresh:{}", launch.tag),
         }
     }
 }
@@ -222,6 +281,7 @@ impl Report {
             Self::Stopped(tag, _) => format!("stop:{tag}"),
             Self::Checked(template, _) => format!("check:{template}"),
             Self::Typed(receipt, _) => format!("nudge:{}", receipt.nudge),
+            Self::Refreshed(tag) => format!("refresh:{tag}"),
         }
     }
 }

@@ -236,6 +236,7 @@ fn effect(effect: &Effect) -> String {
         Effect::Stop(stop) => format!("the stop of {}", stop.tag),
         Effect::Check(script) => format!("the scale_check of {}", script.template),
         Effect::Type(typing) => format!("a nudge to {}", typing.tag),
+        Effect::Refresh(launch) => format!("the session_live of {}", launch.tag),
     }
 }
 
@@ -245,6 +246,7 @@ fn report(report: &Report) -> String {
         Report::Started(tag, result) => format!("that the start of {tag} {}", how(result)),
         Report::Stopped(tag, result) => format!("that the stop of {tag} {}", how(result)),
         Report::Typed(receipt, result) => format!("that nudge {} {}", receipt.nudge, how(result)),
+        Report::Refreshed(tag) => format!("that the session_live of {tag} has run"),
         Report::Checked(template, Ok(output)) => {
             format!("that the scale_check of {template} answered {output}")
         }

@@ -126,6 +126,8 @@ fn rig(decl: &RigDecl) -> Rig {
         path: decl.path.clone(),
         suspended: decl.suspended,
         max_active_sessions: decl.cap.and_then(Cap::limit),
+        prefix: None,
+        default_branch: None,
     }
 }
 

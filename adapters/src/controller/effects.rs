@@ -77,6 +77,7 @@ impl Shared {
         let done = match effect {
             Effect::Check(script) => return self.launcher.check(script, &self.cancel),
             Effect::Start(launch) => self.start(launch),
+            Effect::Refresh(launch) => self.refresh(launch),
             Effect::Stop(stop) => self.runtimes.stop(stop).map_err(|error| error.to_string()),
             Effect::Type(typing) => {
                 self.runtimes.type_into(typing).map_err(|error| error.to_string())
@@ -93,6 +94,16 @@ impl Shared {
         self.spawn(launch.runtime, &prepared.spawn).map_err(|error| error.to_string())?;
         for command in &prepared.session_setup {
             if let Err(error) = prepared.run("session_setup", command, &self.cancel) {
+                let _ = self.wakes.send(Wake::Trouble(format!("{}: {error}", launch.name)));
+            }
+        }
+        Ok(())
+    }
+
+    fn refresh(&self, launch: &Launch) -> Result<(), String> {
+        let prepared = self.launcher.prepare(launch)?;
+        for command in &prepared.session_live {
+            if let Err(error) = prepared.run("session_live", command, &self.cancel) {
                 let _ = self.wakes.send(Wake::Trouble(format!("{}: {error}", launch.name)));
             }
         }
@@ -118,6 +129,7 @@ impl Shared {
         let report = match effect {
             Effect::Start(launch) => Some(Report::Started(launch.tag.clone(), result.map(drop))),
             Effect::Stop(stop) => Some(Report::Stopped(stop.tag.clone(), result.map(drop))),
+            Effect::Refresh(launch) => Some(Report::Refreshed(launch.tag.clone())),
             Effect::Check(script) => Some(Report::Checked(script.template.clone(), result)),
             Effect::Type(typing) => {
                 typing.receipt.clone().map(|receipt| Report::Typed(receipt, result.map(drop)))

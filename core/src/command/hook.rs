@@ -125,7 +125,7 @@ impl Deciding<'_> {
 
     pub(super) fn request_restart(&mut self) -> Decided {
         self.stop_caller(StopReason::RestartRequest, |_, bead| {
-            bead.conversation = None;
+            bead.end_conversation();
             Ok(())
         })
     }

@@ -91,7 +91,7 @@ impl Deciding<'_> {
                 })?
             }
             Action::Reset => self.edit_existing(target, Reason::Reset, |bead| {
-                bead.conversation = None;
+                bead.end_conversation();
                 bead.mark_stopping(StopReason::Reset);
             })?,
         };

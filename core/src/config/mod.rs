@@ -1,6 +1,7 @@
 //! The validated config: agents, named sessions and rigs.
 
 mod fingerprint;
+mod process;
 mod spec;
 mod validate;
 
@@ -11,10 +12,10 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{
     fingerprint::Fingerprint,
-    spec::{
-        Agent, CitySpec, IdleSleep, Mode, NamedSession, Process, Rig, RuntimeKind, Settings,
-        WakeMode,
+    process::{
+        Choice, Process, Prompt, PromptDelivery, ProviderOption, Resume, ResumeStyle, Terminal,
     },
+    spec::{Agent, CitySpec, IdleSleep, Mode, NamedSession, Rig, RuntimeKind, Settings, WakeMode},
     validate::{ConfigError, Subject},
 };
 use crate::names::{AgentId, NamedId, RigName, Token};

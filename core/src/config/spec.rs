@@ -9,6 +9,7 @@ use core::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::Process;
 use crate::{
     limits::PATIENCE,
     names::{AgentId, NamedId, RigName},
@@ -101,6 +102,10 @@ pub struct Rig {
     pub suspended: bool,
     /// The cap on its sessions together.
     pub max_active_sessions: Option<u32>,
+    /// The value of `{{.IssuePrefix}}` in its agents' prompts.
+    pub prefix: Option<String>,
+    /// The value of `{{.DefaultBranch}}`, if it is not to be asked of git.
+    pub default_branch: Option<String>,
 }
 
 /// A config from which sessions are made. It is never a session itself.
@@ -159,25 +164,6 @@ impl Agent {
             drain_timeout: Duration::from_secs(30),
         }
     }
-}
-
-/// What a runtime is launched with and cannot pick up later, as written, before variables are
-/// expanded. A change to any of it is drift.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Process {
-    /// The command line, for `sh -c`.
-    pub command: String,
-    /// Declared environment variables.
-    pub env: BTreeMap<String, String>,
-    /// The working directory, if it is not the rig's or the city's.
-    pub work_dir: Option<String>,
-    /// Shell commands that run first. A failure fails the start.
-    pub pre_start: Vec<String>,
-    /// Shell commands that run once it is up. A failure is only reported.
-    pub session_setup: Vec<String>,
-    /// The value of `{{.ConfigDir}}`: absolute, or relative to the city. Like every variable's, it is not drift.
-    pub config_dir: String,
 }
 
 /// Whether a wake continues the provider's conversation.

@@ -30,7 +30,7 @@ impl Pass<'_> {
         self.remind(projection);
     }
 
-    fn is_listening(&self, bead: &Bead) -> bool {
+    pub(super) fn is_listening(&self, bead: &Bead) -> bool {
         bead.is_serving() && matches!(self.seen(&bead.tag()), Seen::Listed(Condition::Alive { .. }))
     }
 

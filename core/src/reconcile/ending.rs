@@ -6,9 +6,9 @@ use super::Pass;
 use crate::{
     bead::{Bead, Ending, Origin, Run, State, StopReason},
     city::Pool,
-    journal::Reason,
+    journal::{Event, Reason},
     lifecycle::Backing,
-    limits::PROBATION,
+    limits::{MAX_RESUME_ATTEMPTS, PROBATION},
     runtime::Exit,
     store::{Commit, Guard, Index},
     time::{Timer, TimerKind},
@@ -36,6 +36,7 @@ impl Pass<'_> {
         let (mut commit, mut bead) = (self.begin(), before.clone());
         let mut pool = (bead.origin == Origin::Ephemeral).then(|| self.pool(&bead.template));
         let (failed, reason) = self.account(&mut commit, position, &mut bead, pool.as_mut(), &end);
+        let abandoned = count_resume(&mut bead, failed, &end);
         let resumes = match end {
             End::Stopped(reason) => {
                 reason == StopReason::CityStop || (reason.restarts() && self.fleet.city.stopped)
@@ -68,6 +69,9 @@ impl Pass<'_> {
             self.put_pool(&mut commit, pool);
         }
         self.put_bead(&mut commit, position, bead, reason);
+        commit.events.extend(
+            abandoned.map(|key| Event::of_bead(Some(before), before, Reason::Unresumable(key))),
+        );
         self.submit(commit);
     }
 
@@ -134,4 +138,21 @@ impl Pass<'_> {
             && !session.is_busy()
             && (waiting == 0 || self.pool(template).has_new_work_since(run.wave))
     }
+}
+
+/// A provider that rejects a conversation's key just exits. After a few such exits the conversation
+/// is given up, and its key is returned. A run that never began says nothing about the key.
+fn count_resume(bead: &mut Bead, failed: bool, end: &End) -> Option<String> {
+    let resumed = bead.conversation.is_some_and(|began| began != bead.epoch);
+    match end {
+        End::Died(_) if failed && resumed => {
+            bead.failed_resumes = bead.failed_resumes.saturating_add(1)
+        }
+        End::Died(_) | End::Stopped(_) => bead.failed_resumes = 0,
+        End::Interrupted | End::Lost | End::NeverStarted(_) => {}
+    }
+    (bead.failed_resumes >= MAX_RESUME_ATTEMPTS).then_some(())?;
+    let key = bead.conversation_key();
+    bead.end_conversation();
+    key
 }

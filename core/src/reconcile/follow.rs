@@ -158,10 +158,13 @@ impl Pass<'_> {
             |health: &Health| health.failed_at.first().is_some_and(|first| *first <= proven_at);
         let pool = bead.origin == Origin::Ephemeral
             && self.fleet.pools.get(&bead.template).is_some_and(|pool| clears(&pool.health));
-        if (pool || clears(&bead.health))
+        if (pool || clears(&bead.health) || bead.failed_resumes > 0)
             && self.is_due(TimerKind::Probation, bead.id.token(), proven_at)
         {
-            self.change(position, Reason::Recovered, |bead| bead.health.succeed());
+            self.change(position, Reason::Recovered, |bead| {
+                bead.health.succeed();
+                bead.failed_resumes = 0;
+            });
             if pool {
                 self.change_pool(&bead.template, Reason::Recovered, Pool::succeed);
             }

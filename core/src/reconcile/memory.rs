@@ -20,6 +20,7 @@ pub struct Memory {
     pub(super) deliveries: BTreeMap<Receipt, Call>,
     pub(super) checks: BTreeMap<AgentId, Check>,
     pub(super) reminders: BTreeMap<Tag, Reminder>,
+    pub(super) refreshes: BTreeMap<Tag, Refresh>,
     /// The runtimes that a terminal was seen attached to, and when it was first seen gone.
     pub(super) attended: BTreeMap<Tag, Option<Timestamp>>,
 }
@@ -54,6 +55,13 @@ pub(super) struct Reminder {
     pub(super) next: Timestamp,
 }
 
+/// The `session_live` commands that a runtime was last given.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Refresh {
+    pub(super) commands: Fingerprint,
+    pub(super) in_flight: bool,
+}
+
 impl Memory {
     /// The memory of a new controller. `host` stands for its store and its machine's boot.
     pub fn new(host: Fingerprint) -> Self {
@@ -64,6 +72,7 @@ impl Memory {
             deliveries: BTreeMap::new(),
             checks: BTreeMap::new(),
             reminders: BTreeMap::new(),
+            refreshes: BTreeMap::new(),
             attended: BTreeMap::new(),
         }
     }
@@ -75,7 +84,7 @@ impl Memory {
             Effect::Type(typing) => self
                 .deliveries
                 .extend(typing.receipt.clone().map(|receipt| (receipt, Call::InFlight))),
-            Effect::Check(_) => {}
+            Effect::Check(_) | Effect::Refresh(_) => {}
         }
     }
 
@@ -88,6 +97,9 @@ impl Memory {
             Report::Stopped(tag, Ok(())) => drop(self.stops.remove(&tag)),
             Report::Stopped(tag, Err(error)) => {
                 drop(self.stops.insert(tag, StopCall::Failed { error, retry_at: now.after(RETRY) }))
+            }
+            Report::Refreshed(tag) => {
+                self.refreshes.entry(tag).and_modify(|refresh| refresh.in_flight = false);
             }
             Report::Checked(template, output) => {
                 if let Some(check) = self.checks.get_mut(&template) {
@@ -102,10 +114,11 @@ impl Memory {
         self.checks.get(template)?.answer.as_ref()?.as_ref().ok().copied()
     }
 
-    /// Whether a start, stop or delivery has yet to be heard of.
+    /// Whether a start, stop, delivery or refresh has yet to be heard of.
     pub(crate) fn is_acting(&self) -> bool {
         self.starts.values().chain(self.deliveries.values()).any(|call| *call == Call::InFlight)
             || self.stops.values().any(|call| *call == StopCall::InFlight)
+            || self.refreshes.values().any(|refresh| refresh.in_flight)
     }
 
     /// Whether a `scale_check` has yet to give its first answer.

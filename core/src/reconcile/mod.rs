@@ -5,6 +5,7 @@ mod deliver;
 mod ending;
 mod follow;
 mod memory;
+mod refresh;
 mod repair;
 mod retire;
 mod start;
@@ -157,6 +158,7 @@ impl<'a> Pass<'a> {
         if self.sightings.is_some() {
             self.retire_sessions(projection);
             self.deliver(projection);
+            self.refresh_sessions();
             self.start_sessions(projection);
         }
     }

@@ -256,18 +256,9 @@ impl Pass<'_> {
         bead.epoch = bead.epoch.saturating_add(1);
         bead.health.new_work = false;
         bead.adopt_fingerprint(template);
-        bead.conversation.take_if(|_| template.wake_mode == WakeMode::Fresh);
-        Launch {
-            tag: bead.tag(),
-            name: bead.session_name.clone(),
-            alias: bead.alias.clone(),
-            template: template.id.clone(),
-            origin: bead.origin.clone(),
-            conversation: bead.conversation.unwrap_or(bead.epoch),
-            process: template.process.clone(),
-            rig: self.config.rig_of(template).cloned(),
-            runtime: settings.runtime,
-            setup_timeout: settings.setup_timeout,
+        if template.wake_mode == WakeMode::Fresh {
+            bead.end_conversation();
         }
+        Launch::new(bead, template, self.config)
     }
 }

@@ -58,7 +58,7 @@ pub(super) fn s20_starts_are_leased_and_made_once(step: &Step<'_>) -> Finding {
     let store = &step.after.store;
     let launches = step.issued().iter().filter_map(|effect| match effect {
         Effect::Start(launch) => Some(&launch.tag),
-        Effect::Stop(_) | Effect::Check(_) | Effect::Type(_) => None,
+        Effect::Stop(_) | Effect::Check(_) | Effect::Type(_) | Effect::Refresh(_) => None,
     });
     each(launches, |tag| {
         !step.before.history.started.contains(tag)

@@ -20,7 +20,7 @@ impl System {
                 Effect::Start(_) => Some(Fault::FailedStart),
                 Effect::Stop(_) => Some(Fault::FailedStop),
                 Effect::Type(_) => Some(Fault::FailedNudge),
-                Effect::Check(_) => None,
+                Effect::Check(_) | Effect::Refresh(_) => None,
             };
             actions.push(Action::Land(*owner, effect.clone(), None));
             actions.extend(
@@ -118,6 +118,7 @@ impl System {
                     .ok_or_else(|| "it failed".to_owned());
                 Some(Report::Checked(script.template.clone(), output))
             }
+            Effect::Refresh(launch) => Some(Report::Refreshed(launch.tag.clone())),
             Effect::Type(typing) => {
                 let heard = state
                     .runtimes

@@ -80,6 +80,7 @@ pub(super) fn of_city(
         "stops": machine.stopped,
         "launched": BTreeMap::from_iter(machine.launched.iter().map(|launch| (&launch.tag.bead, of_launch(launch)))),
         "typed": machine.typed,
+        "refreshed": machine.refreshed,
     });
     for record in export(snapshot)? {
         match &record {
@@ -106,7 +107,9 @@ pub(super) fn of_city(
 
 fn of_launch(launch: &Launch) -> Value {
     let declared = launch.process.env.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-    json!({"env": BTreeMap::from_iter(declared.chain(launch.identity_env())), "resume": launch.conversation != launch.tag.epoch})
+    let args =
+        Vec::from_iter(launch.process.choices(&launch.options).flat_map(|choice| &choice.args));
+    json!({"env": BTreeMap::from_iter(declared.chain(launch.identity_env())), "resume": launch.resumes(), "conversation": launch.conversation, "args": args})
 }
 
 fn of_bead(bead: &Bead) -> Value {

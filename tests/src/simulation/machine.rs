@@ -41,6 +41,8 @@ pub struct Machine {
     pub stopped: Vec<BeadId>,
     /// What was typed into each bead's runtimes.
     pub typed: BTreeMap<BeadId, Vec<String>>,
+    /// The `session_live` commands that were run for each bead.
+    pub refreshed: BTreeMap<BeadId, Vec<String>>,
     /// Whether every effect that reports waits until it is [landed](Self::end_effect).
     pub by_hand: bool,
     hanging: Vec<Hanging>,
@@ -105,7 +107,7 @@ impl Machine {
                 self.stopped.push(stop.tag.bead.clone());
                 self.stops
             }
-            Effect::Stop(_) => Behaviour::Ok,
+            Effect::Stop(_) | Effect::Refresh(_) => Behaviour::Ok,
             Effect::Type(_) => self.nudges,
             Effect::Check(_) => Behaviour::Hang,
         };
@@ -123,7 +125,7 @@ impl Machine {
         let position = self.hanging.iter().position(|hanging| match &hanging.effect {
             Effect::Start(launch) => launch.tag.bead.as_str() == bead,
             Effect::Stop(stop) => stop.tag.bead.as_str() == bead,
-            Effect::Check(_) | Effect::Type(_) => false,
+            Effect::Check(_) | Effect::Type(_) | Effect::Refresh(_) => false,
         });
         self.end_at(
             position.ok_or(format!("no start or stop of {bead} hangs"))?,
@@ -186,6 +188,11 @@ impl Machine {
                     self.typed.entry(typing.tag.bead).or_default().push(typing.text);
                 }
                 typing.receipt.map(|receipt| Report::Typed(receipt, result))
+            }
+            Effect::Refresh(launch) => {
+                let ran = self.refreshed.entry(launch.tag.bead.clone()).or_default();
+                ran.extend(launch.process.session_live);
+                Some(Report::Refreshed(launch.tag))
             }
             Effect::Check(_) => None,
         }
