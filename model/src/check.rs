@@ -8,9 +8,9 @@ use std::{
 use stateright::{Checker, Model};
 
 use crate::{
-    graph::{Graph, Node},
+    graph::{Along, Graph, Node},
     liveness::{GOALS, fairness::fair_edges},
-    safety::PROPERTIES,
+    safety::{PROPERTIES, S22},
     story::Story,
     system::System,
     world::World,
@@ -36,8 +36,8 @@ pub struct Summary {
 pub enum Failure {
     /// A property is false. Its name is that of its function.
     Violated(&'static str, Box<Story>),
-    /// A premise or witness is never reached, so a pass would have shown less than it claims.
-    Vacuous(Vec<&'static str>),
+    /// A premise, a witness or a stated bound is never reached, so a pass would have shown less than it claims.
+    Vacuous(Vec<String>),
     /// stateright and the exact graph disagree, so one of them has missed states.
     Inconsistent(String),
 }
@@ -64,6 +64,7 @@ pub fn check(world: World) -> Result<Summary, Failure> {
     let system = System::new(world);
     let graph = Graph::explore(&system).map_err(|property| counterexample(&system, property))?;
     let endings = check_liveness(&graph)?;
+    check_rest(&graph)?;
     let exercised = check_premises(&graph)?;
 
     let checker = system.checker().spawn_bfs().join();
@@ -93,14 +94,14 @@ fn counterexample(system: &System, property: usize) -> Failure {
 /// No fair component of the quiet part may hold a state that misses a goal.
 fn check_liveness(graph: &Graph) -> Result<usize, Failure> {
     let mut endings = 0;
-    for component in graph.quiet_components() {
+    for component in graph.quiet_components(Along::Recurring) {
         let Some(edges) = fair_edges(graph, &component) else { continue };
         endings += 1;
         for goal in &GOALS {
             if let Some(&node) = component.iter().find(|node| !(goal.is_met)(graph.state(**node))) {
                 return Err(Failure::Violated(
                     goal.name,
-                    lasso(graph, goal.name, node, edges).into(),
+                    lasso(graph, goal.name, node, edges, Along::Recurring).into(),
                 ));
             }
         }
@@ -108,22 +109,30 @@ fn check_liveness(graph: &Graph) -> Result<usize, Failure> {
     Ok(endings)
 }
 
+/// The rest of S22: while no timer fires, a quiet city comes to write and issue nothing. This needs no fairness.
+fn check_rest(graph: &Graph) -> Result<(), Failure> {
+    let name = PROPERTIES[S22].name;
+    graph.restless_edge().map_or(Ok(()), |edge| {
+        Err(Failure::Violated(name, lasso(graph, name, edge.0, vec![edge], Along::Untimed).into()))
+    })
+}
+
 /// The shortest way to `node`, and a way back to it through each of `edges`.
-fn lasso(graph: &Graph, goal: &str, node: Node, edges: Vec<(Node, usize)>) -> Story {
+fn lasso(graph: &Graph, goal: &str, node: Node, edges: Vec<(Node, usize)>, along: Along) -> Story {
     let (mut cycle, mut at) = (Vec::new(), node);
     for edge in edges {
         if !cycle.contains(&edge) {
-            cycle.extend(graph.path(Some(at), edge.0));
+            cycle.extend(graph.path(Some(at), edge.0, along));
             cycle.push(edge);
             at = graph.target(edge);
         }
     }
-    cycle.extend(graph.path(Some(at), node));
+    cycle.extend(graph.path(Some(at), node, along));
     let steps = |edges: Vec<_>| edges.into_iter().map(|edge| graph.step(edge)).collect::<Vec<_>>();
     Story::new(
         &graph.system,
         goal,
-        &steps(graph.path(None, node)),
+        &steps(graph.path(None, node, Along::All)),
         graph.state(node),
         Some(&steps(cycle)),
     )
@@ -157,12 +166,18 @@ fn check_premises(graph: &Graph) -> Result<Vec<String>, Failure> {
         .iter()
         .copied()
         .filter(|number| !exercised.iter().any(|reached| reached == number))
+        .map(String::from)
         .collect();
     let mut first = 0;
     for witness in &world.witnesses {
         let tests = first..first + witness.steps.len();
         first = tests.end;
-        missing.extend((!graph.has_run(tests)).then_some(witness.claim));
+        missing.extend((!graph.has_run(tests)).then(|| witness.claim.into()));
+    }
+    let unfelt = world.faults.iter().filter(|fault| !graph.has_fault(**fault));
+    missing.extend(unfelt.map(|fault| format!("the fault {fault:?}")));
+    if graph.states().all(|state| state.errands.len() < world.clients) {
+        missing.push(format!("{} commands at a time", world.clients));
     }
     if missing.is_empty() { Ok(exercised) } else { Err(Failure::Vacuous(missing)) }
 }

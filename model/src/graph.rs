@@ -11,6 +11,7 @@ use crate::{
     state::State,
     step::{Action, Step},
     system::System,
+    world::Fault,
 };
 
 /// A state's position in breadth-first order.
@@ -26,6 +27,8 @@ pub(crate) struct Graph {
     offsets: Vec<usize>,
     /// The safety properties whose premise some step met, as bits.
     pub(crate) exercised: u32,
+    /// The kinds of fault that some step suffered, as bits.
+    faults: u32,
 }
 
 struct Edge {
@@ -34,6 +37,30 @@ struct Edge {
     marks: u64,
     /// Whether a quiet run can take it again and again.
     recurs: bool,
+    /// Whether a timer fires in it.
+    timed: bool,
+    /// Whether it writes to the store or issues an effect.
+    acts: bool,
+}
+
+/// Which edges a search may follow.
+#[derive(Clone, Copy)]
+pub(crate) enum Along {
+    All,
+    /// Those that a quiet run can take again and again.
+    Recurring,
+    /// Those of them in which no timer fires.
+    Untimed,
+}
+
+impl Edge {
+    fn is(&self, along: Along) -> bool {
+        match along {
+            Along::All => true,
+            Along::Recurring => self.recurs,
+            Along::Untimed => self.recurs && !self.timed,
+        }
+    }
 }
 
 impl Graph {
@@ -47,6 +74,7 @@ impl Graph {
             edges: Vec::new(),
             offsets: vec![0],
             exercised: 0,
+            faults: 0,
         };
         let tests: Vec<_> =
             system.world.witnesses.iter().flat_map(|witness| &witness.steps).collect();
@@ -61,11 +89,15 @@ impl Graph {
             actions.clear();
             system.actions(&state, &mut actions);
             for action in &actions {
-                let (next, (marks, judgement)) =
-                    system.advance(&state, action, |step, judgement| (marks(step), judgement));
-                graph.exercised |= judgement.exercised;
+                let (next, (marks, acts)) = system.advance(&state, action, |step, judgement| {
+                    graph.exercised |= judgement.exercised;
+                    (marks(step), step.wrote() || !step.issued().is_empty())
+                });
+                action.faults().for_each(|fault| graph.faults |= 1 << fault as u32);
                 let recurs = state.is_quiet() && !passes_over_idleness(action, &actions);
-                graph.edges.push(Edge { to: graph.states.insert_full(next).0, marks, recurs });
+                let (to, timed) =
+                    (graph.states.insert_full(next).0, action.timers().next().is_some());
+                graph.edges.push(Edge { to, marks, recurs, timed, acts });
             }
             graph.offsets.push(graph.edges.len());
         }
@@ -74,6 +106,10 @@ impl Graph {
 
     pub(crate) fn states(&self) -> impl ExactSizeIterator<Item = &State> {
         self.states.iter()
+    }
+
+    pub(crate) fn has_fault(&self, fault: Fault) -> bool {
+        self.faults & (1 << fault as u32) != 0
     }
 
     pub(crate) fn steps(&self) -> usize {
@@ -111,14 +147,30 @@ impl Graph {
         !frontier.is_empty()
     }
 
+    /// An edge that writes or issues, on a quiet cycle in which no timer fires.
+    pub(crate) fn restless_edge(&self) -> Option<(Node, usize)> {
+        self.quiet_components(Along::Untimed).iter().find_map(|component| {
+            component.iter().find_map(|&node| {
+                let position = self.edges(node).iter().position(|edge| {
+                    edge.acts
+                        && edge.is(Along::Untimed)
+                        && component.binary_search(&edge.to).is_ok()
+                });
+                Some((node, position?))
+            })
+        })
+    }
+
     /// The strongly connected components of the quiet part, each sorted, nearest to a start first.
-    pub(crate) fn quiet_components(&self) -> Vec<Vec<Node>> {
+    pub(crate) fn quiet_components(&self, along: Along) -> Vec<Vec<Node>> {
         let mut graph = DiGraph::<(), (), usize>::default();
         self.states.iter().for_each(|_| _ = graph.add_node(()));
-        graph.extend_with_edges(
-            (0..self.states.len())
-                .flat_map(|node| self.recurring(node).flatten().map(move |next| (node, next))),
-        );
+        graph.extend_with_edges((0..self.states.len()).flat_map(|node| {
+            self.edges(node)
+                .iter()
+                .filter(move |edge| edge.is(along))
+                .map(move |edge| (node, edge.to))
+        }));
         let mut components = Vec::new();
         TarjanScc::new().run(&graph, |members| {
             let mut members: Vec<_> = members.iter().copied().map(NodeIndex::index).collect();
@@ -129,16 +181,15 @@ impl Graph {
         components
     }
 
-    /// A shortest path to `to`, as nodes and positions of actions: from `from` within a cycle, or else
-    /// from a start.
-    pub(crate) fn path(&self, from: Option<Node>, to: Node) -> Vec<(Node, usize)> {
+    /// A shortest path to `to`, as nodes and positions of actions: from `from`, or else from a start.
+    pub(crate) fn path(&self, from: Option<Node>, to: Node, along: Along) -> Vec<(Node, usize)> {
         let sources = from.map_or(0..self.starts, |from| from..from + 1);
         let mut came_by = vec![None; self.states.len()];
         let mut queue: VecDeque<_> = sources.clone().collect();
         while let Some(node) = queue.pop_front().filter(|node| *node != to) {
-            for (position, &Edge { to: next, recurs, .. }) in self.edges(node).iter().enumerate() {
-                if (recurs || from.is_none()) && came_by[next].is_none() && !sources.contains(&next)
-                {
+            for (position, edge) in self.edges(node).iter().enumerate() {
+                let next = edge.to;
+                if edge.is(along) && came_by[next].is_none() && !sources.contains(&next) {
                     came_by[next] = Some((node, position));
                     queue.push_back(next);
                 }

@@ -22,7 +22,7 @@ pub(crate) struct History {
     pub(crate) owed: BTreeSet<Wake>,
     /// Every tag for which a start was issued.
     pub(crate) started: BTreeSet<Tag>,
-    /// The items whose owner was written raw, which promises nothing.
+    /// The items whose present owner was written raw, which promises nothing.
     pub(crate) raw: BTreeSet<WorkId>,
 }
 
@@ -124,6 +124,8 @@ impl History {
                 next.started.insert(launch.tag.clone());
             }
         }
+        let (before, after) = step.stores();
+        next.raw.retain(|id| before.owner(id) == after.owner(id));
         if let Some(Command::AssignRaw { work, .. }) = step.command() {
             next.raw.insert(work.clone());
         }

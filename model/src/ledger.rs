@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use gc_core::{
     bead::{Bead, Origin, State},
-    city::{City, Identity, Retained},
+    city::{City, Identity, Pool, Retained},
     config::{Config, IdleSleep, Mode, NamedSession, Scope, Template},
     delivery::{Mail, Nudge},
-    health::PauseKind,
-    names::{AgentId, NamedId, qualifier},
+    health::{Health, PauseKind},
+    names::{AgentId, NamedId, Token, WorkId, qualifier},
     store::{MemoryStore, Record},
     work::{Work, WorkStatus},
 };
@@ -31,6 +31,7 @@ pub struct Ledger {
     pub nudges: Vec<Arc<Nudge>>,
     /// Every identity record.
     pub identities: Vec<Arc<Identity>>,
+    pools: Vec<Arc<Pool>>,
 }
 
 impl std::fmt::Debug for Ledger {
@@ -71,7 +72,11 @@ pub fn is_over(bead: &Bead) -> bool {
 
 /// Whether it is quarantined.
 pub fn is_quarantined(bead: &Bead) -> bool {
-    bead.health.pause.is_some_and(|pause| pause.kind == PauseKind::Quarantine)
+    has_quarantine(&bead.health)
+}
+
+fn has_quarantine(health: &Health) -> bool {
+    health.pause.is_some_and(|pause| pause.kind == PauseKind::Quarantine)
 }
 
 /// Whether a stored token spells its identity, its alias or its runtime name.
@@ -113,6 +118,7 @@ impl Ledger {
             mail: Vec::new(),
             nudges: Vec::new(),
             identities: Vec::new(),
+            pools: Vec::new(),
         };
         for record in memory.records().cloned() {
             match record {
@@ -123,7 +129,8 @@ impl Ledger {
                 Record::Mail(mail) => ledger.mail.push(mail),
                 Record::Nudge(nudge) => ledger.nudges.push(nudge),
                 Record::Identity(identity) => ledger.identities.push(identity),
-                Record::Pool(_) | Record::Binding(_) => {}
+                Record::Pool(pool) => ledger.pools.push(pool),
+                Record::Binding(_) => {}
             }
         }
         Self { memory, ..ledger }
@@ -158,6 +165,16 @@ impl Ledger {
     /// The demand that is kept for the next bead of `name`.
     pub fn retained(&self, name: &NamedId) -> Option<Retained> {
         self.identities.iter().find(|identity| identity.id == *name)?.retained
+    }
+
+    /// What the item with this ID names as its owner.
+    pub fn owner(&self, id: &WorkId) -> Option<&Token> {
+        self.work.iter().find(|work| work.id == *id)?.assignee.as_ref()
+    }
+
+    /// Whether the failures of its ephemerals have put `template` in quarantine.
+    pub fn is_pool_quarantined(&self, template: &AgentId) -> bool {
+        self.pools.iter().any(|pool| pool.template == *template && has_quarantine(&pool.health))
     }
 
     /// The unfinished work that `bead` owns by ID.

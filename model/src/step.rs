@@ -1,7 +1,7 @@
 //! What can happen next, and one such step as the properties see it.
 
 use gc_core::{
-    bead::Bead,
+    bead::{self, Bead},
     client,
     command::{Command, Invocation, Outcome},
     controller,
@@ -9,6 +9,7 @@ use gc_core::{
     journal::Reason,
     runtime::{Effect, Tag},
     store::{Commit, Verdict},
+    time::TimerKind,
 };
 
 use crate::{
@@ -42,6 +43,31 @@ pub enum Action {
     Answer(Option<u32>),
     /// Commands, edits and faults end for good.
     Quiesce,
+}
+
+impl Action {
+    /// The kinds of the timers that fire in it.
+    pub(crate) fn timers(&self) -> impl Iterator<Item = TimerKind> {
+        let due = match self {
+            Self::Client(_, due) | Self::Controller(_, Turn::Read(due)) => Some(due),
+            _ => None,
+        };
+        due.into_iter().flatten().map(|(kind, _)| *kind)
+    }
+
+    /// The faults that it suffers.
+    pub fn faults(&self) -> impl Iterator<Item = Fault> {
+        let fault = match self {
+            Self::Land(.., fault) => *fault,
+            Self::Befall(_, fault) | Self::Strike(fault) => Some(*fault),
+            Self::Controller(_, Turn::Observe(Sight::Blind | Sight::UnsureOf(_))) => {
+                Some(Fault::Blindness)
+            }
+            Self::Controller(_, Turn::CommitFails { .. }) => Some(Fault::StoreError),
+            _ => None,
+        };
+        fault.into_iter().chain(self.timers().filter_map(Fault::behind))
+    }
 }
 
 /// One request of a controller, and how it is answered.
@@ -148,12 +174,13 @@ impl<'a> Step<'a> {
         self.changes.iter().filter_map(|change| Some((change.old?, change.new)))
     }
 
-    /// The beads for which it began a start attempt.
+    /// The beads for which it began a start attempt: it raised their epoch, or made them `creating`.
     pub fn attempts(&self) -> impl Iterator<Item = Change<'a>> {
-        self.changes
-            .iter()
-            .copied()
-            .filter(|change| change.new.epoch > change.old.map_or(0, |old| old.epoch))
+        let is_creating = |bead: &Bead| bead.state == bead::State::Creating;
+        self.changes.iter().copied().filter(move |change| {
+            change.new.epoch > change.old.map_or(0, |old| old.epoch)
+                || (is_creating(change.new) && !change.old.is_some_and(is_creating))
+        })
     }
 
     /// Those of them that had no run before.

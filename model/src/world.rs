@@ -15,7 +15,7 @@ pub struct World {
     pub config: Arc<Config>,
     /// The records of each starting state. An `active` bead is given a run and a live runtime.
     pub seeds: Vec<Vec<Record>>,
-    /// Whether the seeds already hold duplicates, so that S1 to S3 only forbid adding to them.
+    /// Whether the seeds already hold duplicates, so that S1 only forbids adding to them.
     pub damaged: bool,
     /// The commands that may be given.
     pub orders: Vec<Order>,
@@ -94,6 +94,17 @@ pub enum Fault {
     Reboot,
     /// A second controller starts while the first still runs.
     Takeover,
+}
+
+impl Fault {
+    /// The fault without which `timer` cannot fire: a slow start, or a silent session.
+    pub(crate) fn behind(timer: TimerKind) -> Option<Self> {
+        match timer {
+            TimerKind::Lease => Some(Self::LateStart),
+            TimerKind::Stall => Some(Self::Stall),
+            _ => None,
+        }
+    }
 }
 
 /// An environment that breaks its contract.

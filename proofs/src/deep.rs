@@ -4,8 +4,10 @@ use gc_model::World;
 
 const COMMANDS: u8 = 3;
 
-/// It has over a million states at two commands. The other worlds of two controllers get three.
-const AT_ITS_LIMIT: &str = "stale-controller";
+/// These stay as they are. The first has over a million states at two commands, and the others have
+/// two faults already.
+const AT_THEIR_LIMIT: [&str; 4] =
+    ["stale-controller", "death-and-return", "blind-recovery", "blind-deadline"];
 
 /// The worlds in which a second fault can compound the first.
 const TWO_FAULTS: [&str; 9] = [
@@ -22,7 +24,7 @@ const TWO_FAULTS: [&str; 9] = [
 
 /// Gives `world` at least three commands, and a second fault where that matters.
 pub(crate) fn deepen(world: &mut World) {
-    if world.name == AT_ITS_LIMIT {
+    if AT_THEIR_LIMIT.contains(&world.name) {
         return;
     }
     world.budget.commands = world.budget.commands.max(COMMANDS);

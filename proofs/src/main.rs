@@ -20,7 +20,7 @@ struct Arguments {
 enum Task {
     /// Checks worlds, and prints a table row for each.
     Check {
-        /// Only the worlds whose names begin with one of these.
+        /// Only these worlds. A word that names none stands for all whose names begin with it.
         prefixes: Vec<String>,
         /// Gives each world the budgets of the deep tier.
         #[arg(long)]
@@ -66,8 +66,11 @@ fn run(task: Task) -> Result<(), Box<dyn Error>> {
             {
                 return Err(unknown(prefix).into());
             }
+            let selects = |prefix: &str, name: &str| {
+                name == prefix || (name.starts_with(prefix) && !names.contains(&prefix))
+            };
             worlds.retain(|world| {
-                prefixes.is_empty() || prefixes.iter().any(|prefix| world.name.starts_with(prefix))
+                prefixes.is_empty() || prefixes.iter().any(|prefix| selects(prefix, world.name))
             });
             for world in &mut worlds {
                 if deep {

@@ -1,6 +1,6 @@
 //! A checker that cannot fail shows nothing. Each test breaks one assumption and expects the alarm.
 
-use gc_model::{Defect, Failure, Story, Witness, World, check};
+use gc_model::{Defect, Failure, Fault, Story, Witness, World, check};
 
 fn world(name: &str) -> World {
     gc_proofs::worlds().into_iter().find(|world| world.name == name).expect("the world exists")
@@ -41,6 +41,45 @@ fn stops_that_end_nothing_yield_a_lasso() {
     assert_eq!(property, "l1_always_names_run", "{story}");
     let cycle = story.cycle.expect("a liveness failure has a cycle");
     assert!(cycle.iter().any(|step| step == "the stop of gc-1#1 lands"), "{cycle:?}");
+}
+
+/// Every goal is met here, for the remains of a runtime are in nobody's way.
+#[test]
+fn remains_that_no_stop_clears_keep_the_controller_from_resting() {
+    let world = World {
+        orders: Vec::new(),
+        defect: Some(Defect::StopsIgnored),
+        ..world("kill-and-reset-pool")
+    };
+    let result = check(world);
+    let Err(Failure::Violated("s22_a_settled_pass_does_nothing", story)) = result else {
+        panic!("{result:?}");
+    };
+    let cycle = story.cycle.expect("it is a cycle that is at fault");
+    assert_eq!(cycle[0], "the controller issues the stop of gc-1#1", "{cycle:?}");
+}
+
+#[test]
+fn a_world_that_never_reaches_its_stated_bounds_fails() {
+    let result = check(World {
+        faults: vec![Fault::StoreError, Fault::FailedNudge],
+        clients: 3,
+        ..world("store-errors")
+    });
+    assert!(
+        matches!(&result, Err(Failure::Vacuous(missing)) if *missing == ["the fault FailedNudge", "3 commands at a time"]),
+        "{result:?}"
+    );
+}
+
+#[test]
+fn every_world_has_two_clients_two_commands_and_a_fault() {
+    for World { name, clients, budget, faults, .. } in gc_proofs::worlds() {
+        assert!(
+            clients >= 2 && budget.commands >= 2 && budget.faults >= 1 && !faults.is_empty(),
+            "{name}"
+        );
+    }
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod setting;
 
 use gc_core::{
     command::{Ambient, Command},
+    names::BeadId,
     runtime::Effect,
 };
 use stateright::Model;
@@ -47,7 +48,8 @@ pub fn sample(world: World, seed: u64, length: usize) -> String {
 }
 
 pub(crate) fn write(system: &System, run: &[(State, Action)], moral: Moral, rule: &str) -> String {
-    let mut scribe = Scribe { system, clients: Vec::new(), given: 0 };
+    let mut scribe =
+        Scribe { system, clients: Vec::new(), given: 0, starts: Vec::new(), stops: Vec::new() };
     let mut steps = vec![step("by-hand on")];
     let mut ending = None;
     for (state, action) in run {
@@ -65,6 +67,9 @@ pub(crate) fn write(system: &System, run: &[(State, Action)], moral: Moral, rule
         ending = Some(after);
     }
     if moral != Moral::Expected {
+        // A step can be at fault by its answer alone, or by what it issued.
+        let deed = steps.last().and_then(|last| last.get("expect")?.as_table().cloned());
+        let deed = deed.filter(|_| moral == Moral::Forbidden).unwrap_or_default();
         steps.iter_mut().for_each(|step| drop(step.remove("expect")));
         steps.extend(
             (moral == Moral::ForbiddenForEver)
@@ -73,7 +78,10 @@ pub(crate) fn write(system: &System, run: &[(State, Action)], moral: Moral, rule
                 .flatten(),
         );
         if let Some((last, ending)) = steps.last_mut().zip(ending) {
-            last.insert("never".into(), view(&ending).into());
+            last.insert(
+                "never".into(),
+                Table::from_iter(view(&ending).into_iter().chain(deed)).into(),
+            );
         }
     }
     let world = &system.world;
@@ -97,6 +105,9 @@ struct Scribe<'a> {
     /// The commands under way, with the names that they were begun under.
     clients: Vec<(Interned<Errand>, String)>,
     given: usize,
+    /// The bead of each start, and of each stop of a live runtime, that has been issued.
+    starts: Vec<BeadId>,
+    stops: Vec<BeadId>,
 }
 
 fn step(action: impl Into<String>) -> Table {
@@ -133,6 +144,7 @@ impl Scribe<'_> {
                 return vec![self.client(step, errand)];
             }
             Action::Begin | Action::Quiesce | Action::Answer(_) => Vec::new(),
+            Action::Controller(seat, Turn::Issue) => return vec![self.issue(step, *seat)],
             Action::Controller(seat, turn) => {
                 vec![format!("controller {seat} {}", controller_turn(step, turn))]
             }
@@ -171,6 +183,21 @@ impl Scribe<'_> {
             Action::Strike(_) => vec!["controller off".into(), "controller 0 starts".into()],
         };
         actions.into_iter().map(self::step).collect()
+    }
+
+    fn issue(&mut self, step: &Step<'_>, seat: usize) -> Table {
+        for effect in step.issued() {
+            match effect {
+                Effect::Start(launch) => self.starts.push(launch.tag.bead.clone()),
+                Effect::Stop(stop) if step.before.runtimes.find(&stop.tag).is_some() => {
+                    self.stops.push(stop.tag.bead.clone())
+                }
+                _ => {}
+            }
+        }
+        let issued = table([("starts", texts(&self.starts)), ("stops", texts(&self.stops))]);
+        let action = format!("controller {seat} {}", controller_turn(step, &Turn::Issue));
+        table([("do", text(action)), ("expect", Some(issued.into()))])
     }
 
     fn client(&mut self, step: &Step<'_>, errand: &Interned<Errand>) -> Table {
@@ -285,7 +312,18 @@ fn view(state: &State) -> Table {
             table([("status", text(work.status)), ("assignee", text(owner))]).into(),
         )
     });
+    let mail = state
+        .store
+        .mail
+        .iter()
+        .map(|mail| (mail.id.to_string(), table([("to", text(&mail.to))]).into()));
+    let nudges = state.store.nudges.iter().map(|nudge| {
+        let keys = table([("to", text(nudge.to.token())), ("status", text(nudge.status))]);
+        (nudge.id.to_string(), keys.into())
+    });
     table([
+        ("mail", Some(Table::from_iter(mail).into())),
+        ("nudges", Some(Table::from_iter(nudges).into())),
         ("beads", Some(Table::from_iter(beads).into())),
         ("work", Some(Table::from_iter(work).into())),
         ("bead_count", i64::try_from(state.store.beads().count()).ok().map(Value::from)),

@@ -160,7 +160,7 @@ pub(super) fn l9_runtimes_have_the_current_config(state: &State) -> bool {
     })
 }
 
-/// No quarantine keeps a bead from running, and none runs that has an idle period and no cause or activity.
+/// No bead or config is in quarantine, and no bead runs that has an idle period and no cause or activity.
 pub(super) fn l10_quarantine_and_idleness_end(state: &State) -> bool {
     let store = &state.store;
     let is_within_target = |bead: &Bead| {
@@ -169,6 +169,7 @@ pub(super) fn l10_quarantine_and_idleness_end(state: &State) -> bool {
             && target.is_none_or(|target| store.supplied(&bead.template) <= target)
     };
     store.beads().all(|bead| is_over(bead) || !is_quarantined(bead))
+        && store.config.templates().all(|template| !store.is_pool_quarantined(&template.id))
         && store.beads().filter(|bead| takes_slot(bead) && store.has_idle_period(bead)).all(
             |bead| {
                 store.has_standing_cause(bead)
@@ -185,7 +186,9 @@ pub(super) fn l11_work_has_an_owner_or_a_finding(state: &State) -> bool {
     store.work.iter().filter(|work| work.status != WorkStatus::Closed).all(|work| {
         let Some(owner) = &work.assignee else { return true };
         store.city.stopped
-            || store.bead(owner.as_str()).is_some_and(|bead| !store.is_blocked(bead))
+            || store
+                .bead(owner.as_str())
+                .is_some_and(|bead| runs(state, bead) || can_start(store, bead))
             || doctor(&store.memory, NOW).is_ok_and(|findings| {
                 findings.iter().any(|finding| finding.object == work.id.token())
             })

@@ -12,15 +12,8 @@ use super::{Finding, each};
 use crate::{
     history::Wake,
     ledger::{answers_to, identity_of, name_of, names_held},
-    state::State,
     step::Step,
 };
-
-/// Whether there is at most one or, in a world that began with more, no more than before.
-fn is_unique(step: &Step<'_>, count: impl Fn(&State) -> usize) -> bool {
-    let now = count(step.after);
-    now <= 1 || (step.world.damaged && now <= count(step.before))
-}
 
 fn generation(bead: &Bead) -> u32 {
     match bead.origin {
@@ -33,12 +26,16 @@ fn minted_names<'a>(step: &Step<'a>) -> impl Iterator<Item = (&'a NamedId, &'a B
     step.minted().filter_map(|bead| Some((name_of(bead)?, bead)))
 }
 
-/// A configured name has at most one canonical bead.
+/// A configured name has at most one canonical bead or, in a world that began with more, no more
+/// than before.
 pub(super) fn s1_one_canonical_bead(step: &Step<'_>) -> Finding {
     let store = &step.after.store;
     let occupied =
         store.config.named_sessions().filter(|named| store.canonical(&named.id).next().is_some());
-    each(occupied, |named| is_unique(step, |state| state.store.canonical(&named.id).count()))
+    each(occupied, |named| {
+        let now = store.canonical(&named.id).count();
+        now == 1 || (step.world.damaged && now <= step.before.store.canonical(&named.id).count())
+    })
 }
 
 /// An identity has at most one live runtime, strays included.
@@ -47,9 +44,7 @@ pub(super) fn s2_one_live_runtime(step: &Step<'_>) -> Finding {
         step.after.store.bead(runtime.tag.bead.as_str()).map(identity_of)
     };
     each(step.after.runtimes.live(), |runtime| {
-        is_unique(step, |state| {
-            state.runtimes.live().filter(|other| identity(other) == identity(runtime)).count()
-        })
+        step.after.runtimes.live().filter(|other| identity(other) == identity(runtime)).count() == 1
     })
 }
 

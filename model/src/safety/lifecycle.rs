@@ -37,14 +37,13 @@ pub(super) fn s6_finished_beads_gain_nothing(step: &Step<'_>) -> Finding {
             store.nudges.iter().filter(|nudge| nudge.to == Recipient::Bead(old.id.clone())).count()
                 + store.mail.iter().filter(|mail| mail.to == old.id.token()).count()
         };
-        let was_owned = |id: &WorkId| {
-            before.work_of(old).any(|work| work.id == *id) || step.after.history.raw.contains(id)
-        };
-        new.epoch == old.epoch
+        let was_owned = |id: &WorkId| before.work_of(old).any(|work| work.id == *id);
+        let is_raw = matches!(step.command(), Some(Command::AssignRaw { .. }));
+        step.attempts().all(|change| change.new.id != old.id)
             && new.eligible <= old.eligible
             && new.wake_pending <= old.wake_pending
             && new.bindings.is_subset(&old.bindings)
-            && after.work_of(new).all(|work| was_owned(&work.id))
+            && (is_raw || after.work_of(new).all(|work| was_owned(&work.id)))
             && deliveries(after) <= deliveries(before)
     })
 }

@@ -81,6 +81,9 @@ pub const PROPERTIES: [Property; 28] = properties![
     runs::limit_of_epochs_and_beads,
 ];
 
+/// The position of S22, part of which is about cycles.
+pub(crate) const S22: usize = 21;
+
 /// What all the properties make of one step, as bits by position in [`PROPERTIES`].
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Judgement {

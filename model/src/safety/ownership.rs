@@ -4,19 +4,27 @@ use gc_core::{
     bead::{Bead, Origin, State},
     command::{Ambient, Command, Outcome},
     error::Code,
-    names::{base_name, qualifier},
+    names::{AgentId, base_name, qualifier},
     work::WorkStatus,
 };
 
 use super::{Finding, each};
-use crate::{ledger::answers_to, step::Step};
+use crate::{
+    ledger::{answers_to, identity_of},
+    step::Step,
+};
 
 /// No unfinished work is owned by a closing bead, under any of its names, or by a closed one's ID.
+/// An owner that was written raw is excused, except from the commit that accepts a close.
 pub(super) fn s9_closing_beads_own_nothing(step: &Step<'_>) -> Finding {
     let store = &step.after.store;
     each(store.beads().filter(|bead| bead.closing || bead.state == State::Closed), |bead| {
+        let is_accepted = step
+            .edited()
+            .any(|(old, _)| old.id == bead.id && !old.closing && old.state != State::Closed);
         let unfinished = store.work.iter().filter(|work| {
-            work.status != WorkStatus::Closed && !step.after.history.raw.contains(&work.id)
+            work.status != WorkStatus::Closed
+                && (is_accepted || !step.after.history.raw.contains(&work.id))
         });
         unfinished.filter_map(|work| work.assignee.as_ref()).all(|owner| {
             owner.as_str() != bead.id.as_str()
@@ -49,11 +57,7 @@ pub(super) fn s14_ownership_moves_only_when_asked(step: &Step<'_>) -> Finding {
                 | Command::Requeue(_)
         )
     );
-    let owners = after.work.iter().map(|work| {
-        let old =
-            before.work.iter().find(|old| old.id == work.id).and_then(|old| old.assignee.as_ref());
-        (old, work.assignee.as_ref())
-    });
+    let owners = after.work.iter().map(|work| (before.owner(&work.id), work.assignee.as_ref()));
     each(owners.filter(|(old, new)| old != new), |(old, new)| {
         let Some(new) = new else { return asked };
         let was_owner = |bead: &Bead| old.is_some_and(|old| answers_to(bead, old.as_str()));
@@ -67,14 +71,15 @@ pub(super) fn s14_ownership_moves_only_when_asked(step: &Step<'_>) -> Finding {
     }))
 }
 
-/// A session command reaches one bead that answers to its token, and a bare token stays in its own
-/// rig or the city. A factory command makes a new bead. A failed resolution writes nothing.
+/// A session command, a sling or an assignment reaches one bead that answers to its token, and
+/// writes no bead of another identity. A bare token stays in its own rig or the city. A factory
+/// command makes a new bead or routes work. A failed resolution writes nothing.
 pub(super) fn s23_resolution_stays_in_its_namespace(step: &Step<'_>) -> Finding {
     let Some((invocation, outcome)) = step.invocation().zip(step.outcome()) else {
         return Finding::Vacuous;
     };
     let is_visible =
-        |token: &str, bead: &Bead| match (qualifier(bead.template.as_str()), &invocation.rig) {
+        |token: &str, template: &AgentId| match (qualifier(template.as_str()), &invocation.rig) {
             (None, _) => true,
             (Some(rig), _) if qualifier(token) == Some(rig) => true,
             (Some(rig), Ambient::Rig(ambient)) => {
@@ -82,25 +87,43 @@ pub(super) fn s23_resolution_stays_in_its_namespace(step: &Step<'_>) -> Finding 
             }
             (Some(_), Ambient::None | Ambient::CallerOr(_)) => false,
         };
+    let reaches_session = |token: &str, bead: &Bead| {
+        let in_rig = qualifier(bead.template.as_str()).map(|rig| format!("{rig}/{token}"));
+        let is_named =
+            answers_to(bead, token) || in_rig.is_some_and(|name| answers_to(bead, &name));
+        let is_bound =
+            step.errand().is_some_and(|errand| errand.aimed_at.as_ref() == Some(&bead.id));
+        (bead.id.as_str() == token || is_bound || (is_named && is_visible(token, &bead.template)))
+            && step.changes.iter().all(|change| identity_of(change.new) == identity_of(bead))
+            && step
+                .minted()
+                .all(|new| new.id == bead.id && matches!(new.origin, Origin::Named { .. }))
+    };
+    let reaches_config = |token: &str, template: &AgentId| {
+        base_name(template.as_str()) == base_name(token) && is_visible(token, template)
+    };
     let holds = match (&invocation.command, outcome) {
         (_, Err(error)) if Code::ALL.iter().take(8).any(|code| *code == error.code) => {
             !step.wrote()
         }
         (Command::Session(_, token), Ok(Outcome::Session(bead))) if !invocation.wait => {
-            let token = token.as_str();
-            let in_rig = qualifier(bead.template.as_str()).map(|rig| format!("{rig}/{token}"));
-            let is_named =
-                answers_to(bead, token) || in_rig.is_some_and(|name| answers_to(bead, &name));
-            let is_bound =
-                step.errand().is_some_and(|errand| errand.aimed_at.as_ref() == Some(&bead.id));
-            (bead.id.as_str() == token || is_bound || (is_named && is_visible(token, bead)))
-                && step
-                    .minted()
-                    .all(|new| new.id == bead.id && matches!(new.origin, Origin::Named { .. }))
+            reaches_session(token.as_str(), bead)
+        }
+        (
+            Command::Sling { target, .. } | Command::Assign { target, .. },
+            Ok(Outcome::Work(work)),
+        ) if step.applied() => {
+            let owner = work.assignee.as_ref().and_then(|id| step.after.store.bead(id.as_str()));
+            match target.as_str().strip_prefix("template:") {
+                Some(token) => {
+                    step.changes.is_empty()
+                        && work.routed_to.as_ref().is_some_and(|to| reaches_config(token, to))
+                }
+                None => owner.is_some_and(|owner| reaches_session(target.as_str(), owner)),
+            }
         }
         (Command::New { template, .. }, Ok(Outcome::Session(bead))) if !invocation.wait => {
-            base_name(bead.template.as_str()) == base_name(template.as_str())
-                && is_visible(template.as_str(), bead)
+            reaches_config(template.as_str(), &bead.template)
                 && step
                     .changes
                     .iter()

@@ -1,6 +1,9 @@
 //! Starts, promotions and stops, and how they match the runtimes.
 
-use gc_core::{bead::State, runtime::Effect};
+use gc_core::{
+    bead::{Origin, State},
+    runtime::Effect,
+};
 
 use super::{Finding, each};
 use crate::{
@@ -22,6 +25,7 @@ pub(super) fn s4_runtimes_are_accounted_for(step: &Step<'_>) -> Finding {
 }
 
 /// No start begins under a hold, a quarantine, a name conflict, or a suspended or missing config.
+/// A config's own quarantine stops fresh ephemerals.
 pub(super) fn s15_blocked_beads_do_not_start(step: &Step<'_>) -> Finding {
     each(step.attempts(), |change| {
         change
@@ -30,6 +34,9 @@ pub(super) fn s15_blocked_beads_do_not_start(step: &Step<'_>) -> Finding {
             .chain([change.new])
             .all(|bead| !step.before.store.is_blocked(bead) && !is_quarantined(bead))
     })
+    .provided(each(step.minted().filter(|bead| bead.origin == Origin::Ephemeral), |bead| {
+        !step.before.store.is_pool_quarantined(&bead.template)
+    }))
 }
 
 /// A bead becomes `active` only when the pass saw its current epoch alive. A stop, however late it
@@ -60,8 +67,9 @@ pub(super) fn s20_starts_are_leased_and_made_once(step: &Step<'_>) -> Finding {
         Effect::Start(launch) => Some(&launch.tag),
         Effect::Stop(_) | Effect::Check(_) | Effect::Type(_) | Effect::Refresh(_) => None,
     });
-    each(launches, |tag| {
+    each(launches.clone(), |tag| {
         !step.before.history.started.contains(tag)
+            && launches.clone().filter(|other| *other == tag).count() == 1
             && store.bead(tag.bead.as_str()).is_some_and(|bead| bead.epoch >= tag.epoch)
     })
     .provided(each(store.beads().filter(|bead| bead.state == State::Creating), |bead| {
@@ -70,8 +78,8 @@ pub(super) fn s20_starts_are_leased_and_made_once(step: &Step<'_>) -> Finding {
 }
 
 /// After a pass with nothing to do, another over the same inputs has nothing to do. No pass commits
-/// what changes nothing, or repeats an effect that it has in flight. That passes do come to have
-/// nothing to do is part of L12.
+/// what changes nothing, or repeats an effect that it has in flight. That passes come to have nothing
+/// to do while no timer fires is decided on the graph, in [`crate::check()`].
 pub(super) fn s22_a_settled_pass_does_nothing(step: &Step<'_>) -> Finding {
     let Action::Controller(seat, _) = step.action else { return Finding::Vacuous };
     let is_in_flight = |effect: &Effect| {

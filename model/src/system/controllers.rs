@@ -45,9 +45,9 @@ pub(super) fn host(boot: u8) -> Fingerprint {
     Fingerprint::of_texts([boot.to_string().as_str()])
 }
 
-/// How many faults it takes for these timers to fire: these two kinds need a slow start or a silent session.
+/// How many faults it takes for these timers to fire.
 fn cost(due: &Due) -> u8 {
-    due.iter().map(|(kind, _)| u8::from(matches!(kind, TimerKind::Lease | TimerKind::Stall))).sum()
+    due.iter().map(|(kind, _)| u8::from(Fault::behind(*kind).is_some())).sum()
 }
 
 fn is_waiting(controller: &Controller) -> bool {

@@ -147,6 +147,16 @@ impl Model for System {
         Some(self.advance(state, &action, |_, _| ()).0)
     }
 
+    fn format_action(&self, action: &Action) -> String {
+        match action {
+            Action::Give(errand) | Action::Client(errand, _) => {
+                self.world.orders[errand.order].words.clone()
+            }
+            Action::Land(_, effect, _) => effect.label(),
+            _ => format!("{action:?}"),
+        }
+    }
+
     fn format_step(&self, state: &State, action: Action) -> Option<String> {
         Some(self.advance(state, &action, |step, _| story::tell(step)).1)
     }

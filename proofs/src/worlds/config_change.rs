@@ -220,10 +220,19 @@ fn invalid_edits() -> World {
         faults: vec![Fault::Death],
         budget: budget(2, 1),
         exercises: numbers("S24 S27 L6 L9"),
-        witnesses: vec![witness(
-            "the last good config restarts the session after an edit was refused",
-            &[|step| promotes(step, "gc-1") && step.after.store.city.rejected_config.is_some()],
-        )],
+        witnesses: vec![
+            witness(
+                "the last good config restarts the session after an edit was refused",
+                &[|step| promotes(step, "gc-1") && step.after.store.city.rejected_config.is_some()],
+            ),
+            // A config in force cannot hold a name twice, so S27 would not see one of them dropped.
+            witness(
+                "a name that is declared twice is refused",
+                &[
+                    |step| matches!(step.outcome(), Some(Err(error)) if error.message.contains("declared twice")),
+                ],
+            ),
+        ],
         ..World::new("c6-invalid-edits", valid(on_demand(worker())))
     }
 }

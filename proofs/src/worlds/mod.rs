@@ -1,6 +1,7 @@
 //! The catalogue. Each world is small, because each further command multiplies its states.
 
 mod close_barrier;
+mod compound_faults;
 mod config_change;
 mod controllers;
 mod delivery;
@@ -23,6 +24,7 @@ pub fn worlds() -> Vec<World> {
         duplicates::worlds(),
         materialization::worlds(),
         controllers::worlds(),
+        compound_faults::worlds(),
         config_change::worlds(),
         work::worlds(),
         delivery::worlds(),

@@ -149,7 +149,10 @@ fn rigs() -> World {
         ..spec([agent("a/worker"), agent("b/worker")], names)
     };
     World {
+        seeds: vec![vec![item(ITEM).into()]],
         orders: vec![
+            in_rig("b", sling(MAYOR)),
+            assign(MAYOR),
             in_rig("a", session(Pin, MAYOR)),
             in_rig("a", session(Pin, "b/mayor")),
             in_rig("b", session(Close, MAYOR)),
