@@ -33,6 +33,13 @@ fn a_tape_is_judged_and_an_altered_one_is_refused() {
     });
     assert!(unseen.contains("but gc-core asks for"), "{unseen}");
 
+    let doubled = altered(&tape, |frame| {
+        if let Frame::Observed(Observation::Listed(sightings)) = frame {
+            sightings.extend(sightings.clone());
+        }
+    });
+    assert!(doubled.contains("s2_one_live_runtime is violated"), "{doubled}");
+
     let refused = altered(&tape, |frame| {
         if let Frame::Committed(_, verdicts) = frame {
             verdicts.fill(Verdict::Conflict);

@@ -6,7 +6,7 @@ use gc_core::{
     time::Timestamp,
 };
 use gc_model::{Defect, Failure, World, check, sample};
-use gc_tests::matrix::{self, Case};
+use gc_tests::matrix::{self, Case, Step};
 
 const PATHS_PER_WORLD: u64 = 4;
 const STEPS_PER_PATH: usize = 80;
@@ -47,15 +47,35 @@ impl Store for Careless {
     }
 }
 
+fn world(name: &str) -> World {
+    gc_proofs::worlds().into_iter().find(|world| world.name == name).unwrap()
+}
+
+fn counterexample(name: &str, defect: Defect) -> Case {
+    match check(World { defect: Some(defect), ..world(name) }) {
+        Err(Failure::Violated(_, story)) => parse(&story.case),
+        other => panic!("expected a violation, and got {other:?}"),
+    }
+}
+
+#[test]
+fn sampled_paths_tell_a_store_that_ignores_guards() {
+    let mut paths =
+        (0..PATHS_PER_WORLD).map(|seed| sample(world("c2-on-demand"), seed, STEPS_PER_PATH));
+    assert!(paths.any(|text| matrix::run(&parse(&text), Careless::default()).is_err()));
+}
+
+#[test]
+fn a_lassos_case_fails_while_no_stop_succeeds_and_passes_otherwise() {
+    let mut case = counterexample("c2-always", Defect::StopsIgnored);
+    assert_eq!(on_sqlite(&case), Ok(()));
+    case.steps.insert(0, Step { action: "stops fail".into(), ..Step::default() });
+    assert!(on_sqlite(&case).unwrap_err().contains("expected anything but"));
+}
+
 #[test]
 fn a_counterexamples_case_fails_while_its_cause_remains_and_passes_without_it() {
-    let world = gc_proofs::worlds().into_iter().find(|world| world.name == "c2-on-demand").unwrap();
-    let Err(Failure::Violated(_, story)) =
-        check(World { defect: Some(Defect::GuardsIgnored), ..world })
-    else {
-        panic!("a store that ignores guards must break a property");
-    };
-    let case = parse(&story.case);
+    let case = counterexample("c2-on-demand", Defect::GuardsIgnored);
     assert!(matrix::run(&case, Careless::default()).unwrap_err().contains("expected anything but"));
     assert_eq!(on_sqlite(&case), Ok(()));
 }

@@ -90,17 +90,22 @@ fn run(seed: u64) {
     let plain = |action: &str| Step { action: action.into(), ..Step::default() };
     let mut view = play(plain("settle"));
     assert_eq!(running(&view).len(), 54);
+    let mut was_upset = false;
     for _ in 0..STEPS {
         view = play(next_step(&mut random, &view));
+        was_upset |= has_converged(&view).is_err();
     }
+    assert!(was_upset, "seed {seed}: the city never left its goal");
     let healing = ["starts ok", "stops ok", "listing ok", "by-hand off", "settle"];
     for action in healing.into_iter().chain(["advance 6m", "settle"].repeat(4)) {
         view = play(plain(action));
     }
     has_converged(&view).unwrap_or_else(|fault| panic!("seed {seed}: {fault}"));
-    for tape in &stage.city.tapes {
-        gc_model::replay(tape).unwrap_or_else(|fault| panic!("seed {seed}: {fault}"));
-    }
+    let judged =
+        stage.city.tapes.iter().map(|tape| {
+            gc_model::replay(tape).unwrap_or_else(|fault| panic!("seed {seed}: {fault}"))
+        });
+    assert!(judged.sum::<usize>() > 0, "seed {seed}: nothing was recorded");
 }
 
 fn has_converged(view: &Value) -> Result<(), String> {

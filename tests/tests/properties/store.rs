@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use gc_adapters::store::{Sqlite, Store};
 use gc_core::{
-    store::{ALL, Commit, Index, MemoryStore, Snapshot, Unreadable, Verdict},
+    store::{ALL, Commit, Index, Key, MemoryStore, Snapshot, Unreadable, Verdict},
     time::Timestamp,
 };
 use proptest::prelude::*;
@@ -21,6 +21,8 @@ struct Mirrored {
     connections: [Sqlite; 3],
     /// Every index that any record has ever been in, so that a posting left behind shows.
     indexes: HashSet<Index>,
+    /// Every key that has ever been in use, so that a record left behind shows.
+    keys: HashSet<Key>,
     /// Commits that were tried before. Tried again, most are stale.
     earlier: Vec<Commit>,
     conflicts: usize,
@@ -35,6 +37,7 @@ impl Mirrored {
             reference: MemoryStore::default(),
             connections,
             indexes: HashSet::new(),
+            keys: HashSet::new(),
             earlier: Vec::new(),
             conflicts: 0,
             _dir: dir,
@@ -46,10 +49,11 @@ impl Mirrored {
         reference
             .records()
             .for_each(|record| record.postings(|index, _| _ = self.indexes.insert(index)));
+        self.keys.extend(reference.records().map(|record| record.key()));
         self.connections[1].read(|sqlite| {
             assert_eq!(sqlite.last_serial(), reference.last_serial());
-            for record in reference.records() {
-                assert_eq!(sqlite.get(&record.key()), Ok(Some(record.clone())));
+            for key in &self.keys {
+                assert_eq!(sqlite.get(key), reference.get(key), "{key}");
             }
             for (index, limit) in self.indexes.iter().flat_map(|index| [(index, 1), (index, ALL)]) {
                 assert_eq!(sqlite.scan(index, limit), reference.scan(index, limit), "{index}");
