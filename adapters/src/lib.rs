@@ -16,4 +16,3 @@ pub mod runtimes;
 pub mod shell;
 pub mod store;
 pub mod transfer;
-mod variables;

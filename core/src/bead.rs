@@ -280,6 +280,13 @@ impl Bead {
         }
     }
 
+    /// A session of `template` that goes by the config's own name. It shows what such sessions are
+    /// launched with, and is never stored.
+    pub fn specimen(template: &AgentId) -> Self {
+        let origin = Origin::Named { identity: template.as_str().into(), generation: 1 };
+        Self::new(BeadId::from_serial(0), template.clone(), origin, Timestamp(0))
+    }
+
     /// The named identity that it carries, whether or not that is configured.
     pub fn identity(&self) -> Option<&NamedId> {
         match &self.origin {

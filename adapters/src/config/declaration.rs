@@ -14,6 +14,7 @@ use gc_core::{
 use super::{
     diagnostic::{Diagnostic, Place},
     files::Files,
+    provider::ProviderDecl,
     table::{Origin, Table},
     unsupported,
 };
@@ -251,28 +252,6 @@ impl NamedDecl {
             mode: table.choice("mode", &modes)?.unwrap_or(Mode::OnDemand),
             default_satisfier: table.flag("default_satisfier")?.unwrap_or(false),
             origin: table.finish(&unsupported::NONE),
-        })
-    }
-}
-
-/// A `[providers.<name>]` table.
-#[derive(Clone)]
-pub(super) struct ProviderDecl {
-    pub(super) command: Option<String>,
-    pub(super) args: Vec<String>,
-    pub(super) env: BTreeMap<String, String>,
-    pub(super) config_dir: PathBuf,
-    pub(super) origin: Origin,
-}
-
-impl ProviderDecl {
-    fn read(mut table: Table<'_>, config_dir: &Path) -> Result<Self, Diagnostic> {
-        Ok(Self {
-            command: table.text("command")?,
-            args: table.texts("args")?.unwrap_or_default(),
-            env: read_env(&mut table)?,
-            config_dir: config_dir.into(),
-            origin: table.finish(&unsupported::PROVIDER),
         })
     }
 }

@@ -10,7 +10,9 @@ mod declaration;
 mod diagnostic;
 mod files;
 mod pack;
+mod presets;
 mod process;
+mod provider;
 mod resolve;
 mod table;
 mod unsupported;
@@ -19,7 +21,6 @@ use std::path::{Path, PathBuf};
 
 use gc_core::config::Config;
 
-pub use self::diagnostic::Diagnostic;
 use self::{
     city::City,
     diagnostic::SourceFile,
@@ -27,6 +28,7 @@ use self::{
     resolve::Commands,
     table::{Remarks, Table},
 };
+pub use self::{diagnostic::Diagnostic, presets::preset_names};
 
 /// The file that makes a directory a city.
 pub const CITY_FILE: &str = "city.toml";
@@ -94,5 +96,5 @@ fn build(
     let mut city = City::read(Table::parse(file, "", remarks)?, files)?;
     city.workspace.name = city.workspace.name.or_else(|| files.city_name());
     let declared = compose::compose(&city, files, remarks)?;
-    resolve::resolve(&city, &declared, files, commands)
+    resolve::resolve(&city, &declared, files, remarks, commands)
 }

@@ -18,6 +18,7 @@ use super::{
     files::Files,
     pack::namepool_entries,
     process::Launchers,
+    table::Remarks,
 };
 
 /// Whether the config is going to start processes.
@@ -31,10 +32,11 @@ pub(super) fn resolve(
     city: &City,
     declared: &Declarations,
     files: &mut Files,
+    remarks: &Remarks,
     commands: Commands,
 ) -> Result<Config, Diagnostic> {
     let workspace = &city.workspace;
-    let launchers = Launchers { workspace, providers: &declared.providers };
+    let launchers = Launchers { workspace, providers: &declared.providers, remarks };
     let agents = distinct_agents(city, &declared.agents)?;
     let providers = declared.providers.keys().chain(&workspace.provider);
     let spec = CitySpec {
@@ -126,8 +128,6 @@ fn rig(decl: &RigDecl) -> Rig {
         path: decl.path.clone(),
         suspended: decl.suspended,
         max_active_sessions: decl.cap.and_then(Cap::limit),
-        prefix: None,
-        default_branch: None,
     }
 }
 
@@ -139,7 +139,7 @@ fn agent(
 ) -> Result<Agent, Diagnostic> {
     let dir = decl.dir.as_deref();
     let rig = dir.and_then(|dir| rig_at(city, dir));
-    let mut process = launchers.of_agent(decl)?;
+    let mut process = launchers.of_agent(decl, rig)?;
     if rig.is_none() {
         process.work_dir = process.work_dir.or_else(|| decl.dir.clone());
     }

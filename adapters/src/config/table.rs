@@ -29,7 +29,10 @@ pub(super) struct Remarks {
 
 impl Remarks {
     pub(super) fn warn(&self, warning: Diagnostic) {
-        self.warnings.borrow_mut().push(warning);
+        let mut warnings = self.warnings.borrow_mut();
+        if !warnings.contains(&warning) {
+            warnings.push(warning);
+        }
     }
 
     pub(super) fn ignore(&self, key: String) {

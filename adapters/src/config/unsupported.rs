@@ -60,11 +60,9 @@ pub(super) const AGENT: Unsupported = Unsupported {
 };
 
 pub(super) const PROVIDER: Unsupported = Unsupported {
-    inert: "display_name emits_permission_warning instructions_file option_defaults \
-            options_schema path_check permission_modes print_args process_names prompt_flag \
-            prompt_mode ready_delay_ms ready_prompt_prefix resume_command resume_flag \
-            resume_style session_id_flag supports_acp supports_hooks title_model",
-    unapplied: "args_append base",
+    inert: "instructions_file path_check permission_modes print_args supports_acp supports_hooks \
+            title_model",
+    unapplied: "",
 };
 
 /// The top level of a `pack.toml`.

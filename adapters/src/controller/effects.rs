@@ -16,7 +16,7 @@ use gc_core::{
 
 use super::Wake;
 use crate::{
-    launch::Launcher,
+    launch::{Launcher, Opening},
     runtime::{RuntimeError, Spawn},
     runtimes::Runtimes,
 };
@@ -88,26 +88,28 @@ impl Shared {
 
     fn start(&self, launch: &Launch) -> Result<(), String> {
         let prepared = self.launcher.prepare(launch)?;
-        for command in &prepared.pre_start {
-            prepared.run("pre_start", command, &self.cancel)?;
-        }
-        self.spawn(launch.runtime, &prepared.spawn).map_err(|error| error.to_string())?;
-        for command in &prepared.session_setup {
-            if let Err(error) = prepared.run("session_setup", command, &self.cancel) {
-                let _ = self.wakes.send(Wake::Trouble(format!("{}: {error}", launch.name)));
-            }
+        let Opening { spawn, message, troubles } = prepared.open(&self.cancel)?;
+        self.warn(launch, troubles);
+        self.spawn(launch.runtime, &spawn).map_err(|error| error.to_string())?;
+        self.warn(launch, prepared.set_up(&self.cancel));
+        let runtime = self.runtimes.of_kind(launch.runtime);
+        match message.map(|text| runtime.nudge(&launch.tag, &launch.name, &text)) {
+            // A death shows in the next listing.
+            None | Some(Ok(()) | Err(RuntimeError::NotRunning(_))) => {}
+            Some(Err(error)) => self.warn(launch, [format!("its first message is lost: {error}")]),
         }
         Ok(())
     }
 
     fn refresh(&self, launch: &Launch) -> Result<(), String> {
-        let prepared = self.launcher.prepare(launch)?;
-        for command in &prepared.session_live {
-            if let Err(error) = prepared.run("session_live", command, &self.cancel) {
-                let _ = self.wakes.send(Wake::Trouble(format!("{}: {error}", launch.name)));
-            }
-        }
+        self.warn(launch, self.launcher.prepare(launch)?.refresh(&self.cancel));
         Ok(())
+    }
+
+    fn warn(&self, launch: &Launch, troubles: impl IntoIterator<Item = String>) {
+        for trouble in troubles {
+            let _ = self.wakes.send(Wake::Trouble(format!("{}: {trouble}", launch.name)));
+        }
     }
 
     fn spawn(&self, kind: RuntimeKind, spawn: &Spawn) -> Result<(), RuntimeError> {

@@ -25,7 +25,7 @@ use gc_core::{
 use self::{effects::Effects, recorder::Recorder};
 use crate::{
     city::{CityDir, io_error},
-    clock, command,
+    clock,
     launch::Launcher,
     presence::Seat,
     runtime::{self, OnExit},
@@ -82,7 +82,7 @@ pub struct EventLoop {
 
 impl EventLoop {
     /// A loop for the holder of `seat`. A config must be in force in `store`.
-    pub fn new(city: &CityDir, mut store: Sqlite, seat: Seat, role: Role) -> Result<Self, Error> {
+    pub fn new(city: &CityDir, store: Sqlite, seat: Seat, role: Role) -> Result<Self, Error> {
         let (sender, wakes) = mpsc::channel();
         let look = sender.clone();
         let look = move || look.send(Wake::Look).is_ok();
@@ -93,8 +93,7 @@ impl EventLoop {
         if role == Role::Serve {
             watch::spawn(city, sender.clone())?;
         }
-        let launcher =
-            Launcher::new(city, command::config_in_force(&mut store)?.name(), store.id())?;
+        let launcher = Launcher::new(city, store.id())?;
         let host =
             Fingerprint::of_texts([store.id()].into_iter().chain(runtime::boot_id().as_deref()));
         let mut recorder = match env::var_os(RECORD_VARIABLE).filter(|dir| !dir.is_empty()) {

@@ -25,12 +25,14 @@ impl Verb {
             templates.map(|template| template.id.as_str()).collect::<Vec<_>>()
         };
         let named: Vec<_> = loaded.config.named_sessions().map(|named| named.id.as_str()).collect();
+        let mut warnings = Vec::from_iter(loaded.warnings.iter().map(|warning| warning.summary()));
+        warnings.extend(super::prime::check_prompts(context, &loaded.config));
         let report = json!({
             "agents": agents(false),
             "implicit_agents": agents(true),
             "named_sessions": named,
             "ignored_keys": loaded.ignored_keys,
-            "warnings": Vec::from_iter(loaded.warnings.iter().map(|warning| warning.summary())),
+            "warnings": warnings,
         });
         context.out.answer(&report, || {
             let lists = fields([

@@ -6,6 +6,7 @@ mod doctor;
 mod hook;
 mod init;
 mod mail;
+mod prime;
 mod selection;
 mod session;
 mod status;
@@ -26,10 +27,7 @@ use crate::{
 #[derive(Subcommand)]
 pub(crate) enum Family {
     /// Write a small city
-    Init {
-        /// Where [default: --city, else the working directory]
-        dir: Option<PathBuf>,
-    },
+    Init(init::Init),
     /// Run the controller
     Start(controller::Start),
     /// Stop the sessions and the controller; the sessions come back at the next start
@@ -59,6 +57,8 @@ pub(crate) enum Family {
         #[arg(long)]
         claim: bool,
     },
+    /// Print an agent's prompt
+    Prime(prime::Prime),
     /// Send and read mail
     #[command(subcommand)]
     Mail(mail::Verb),
@@ -88,7 +88,7 @@ impl Family {
     pub(crate) fn run(self, globals: &Globals, out: Output) -> Ran {
         let city = || Context::new(globals, None, out);
         match self {
-            Self::Init { dir } => init::run(dir.as_deref().or(globals.city.as_deref()), out),
+            Self::Init(init) => init.run(globals.city.as_deref(), out),
             Self::Start(start) => start.run(&Context::new(globals, start.dir.as_deref(), out)?),
             Self::Stop(stop) => stop.run(&Context::new(globals, stop.dir.as_deref(), out)?),
             Self::Reconcile => controller::reconcile(&city()?),
@@ -100,6 +100,7 @@ impl Family {
             Self::Sling(sling) => sling.run(&city()?),
             Self::Work(verb) => verb.run(&city()?),
             Self::Hook { claim } => hook::run(&city()?, claim),
+            Self::Prime(prime) => prime.run(&city()?),
             Self::Mail(verb) => verb.run(&city()?),
             Self::Runtime(verb) => verb.run(&city()?),
             Self::Agent(verb) => verb.run(&city()?),

@@ -8,8 +8,9 @@ use crate::{
     error::{Code, Error},
     journal::{Event, Reason},
     limits::{MAX_HOOK_ITEMS, WORK_QUERY_LIMIT},
-    names::WorkId,
-    runtime::Script,
+    names::{Token, WorkId},
+    resolve::surface,
+    runtime::{Launch, Script},
     spelling::list,
     store::Index,
     transaction::Transaction,
@@ -97,6 +98,18 @@ impl Deciding<'_> {
             status: WorkStatus::InProgress,
             ..work.clone()
         })
+    }
+
+    pub(super) fn prime(&mut self, template: Option<&Token>) -> Decided {
+        let bead = match template {
+            Some(token) => Arc::new(Bead::specimen(&self.template(&surface::PRIME, token)?)),
+            None => self.calling_session()?,
+        };
+        let template = self.txn.config.template(bead.template.as_str()).ok_or_else(|| {
+            let message = format!("the agent `{}` is no longer configured", bead.template);
+            Error::new(Code::FactoryNotFound, message, "put it back in the config")
+        })?;
+        Ok(Outcome::Launch(Launch::new(&bead, template, &self.txn.config).into()))
     }
 
     pub(super) fn drain_check(&mut self) -> Decided {

@@ -139,6 +139,7 @@ impl Deciding<'_> {
             Command::Mailbox(view, target) => self.mailbox(*view, target.as_ref()),
             Command::ReadMail(mail) => self.edit_mail(mail, |mail| mail.read = true),
             Command::ArchiveMail(mail) => self.edit_mail(mail, |mail| mail.archived = true),
+            Command::Prime(template) => self.prime(template.as_ref()),
             Command::DrainCheck => self.drain_check(),
             Command::DrainAck => self.drain_ack(),
             Command::RequestRestart => self.request_restart(),

@@ -1,6 +1,6 @@
 //! The commands, their outcomes, and the surface that each resolves on.
 
-use alloc::{string::String, sync::Arc, vec::Vec};
+use alloc::{boxed::Box, string::String, sync::Arc, vec::Vec};
 use core::time::Duration;
 
 use super::{Reload, Suspendable};
@@ -14,7 +14,7 @@ use crate::{
         TEMPLATE_PREFIX,
         surface::{self, Factory, Registration, Session, Surface},
     },
-    runtime::Script,
+    runtime::{Launch, Script},
     work::{Work, WorkStatus},
 };
 
@@ -113,6 +113,8 @@ pub enum Command {
     DrainCheck,
     /// The caller is done, and may be stopped.
     DrainAck,
+    /// What this config's sessions, or else the caller, are launched with.
+    Prime(Option<Token>),
     /// The caller wants to be restarted, with a new conversation.
     RequestRestart,
     /// Binds a conversation to a session.
@@ -186,6 +188,8 @@ pub enum Outcome {
     Items(Vec<Arc<Work>>),
     /// The caller's config has a `work_query`, which replaces the default one.
     Query(Script),
+    /// What a session is, or would be, launched with.
+    Launch(Box<Launch>),
     /// The mail that it acted on.
     Mail(Arc<Mail>),
     /// The mail in a mailbox.
@@ -262,6 +266,7 @@ impl Command {
             Self::SetSuspended(Suspendable::Agent(_), suspended) => {
                 suspend_surface(*suspended).registration
             }
+            Self::Prime(target) => target.as_ref().map(|_| surface::PRIME.registration)?,
             Self::Import(_) => surface::IMPORT.registration,
             Self::SetSuspended(Suspendable::Rig(_) | Suspendable::City, _)
             | Self::Prune { .. }
@@ -296,6 +301,7 @@ impl Command {
                 | Self::Hook { claim: false }
                 | Self::Mailbox(..)
                 | Self::DrainCheck
+                | Self::Prime(_)
         )
     }
 }

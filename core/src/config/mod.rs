@@ -13,7 +13,8 @@ use serde::{Deserialize, Serialize};
 pub use self::{
     fingerprint::Fingerprint,
     process::{
-        Choice, Process, Prompt, PromptDelivery, ProviderOption, Resume, ResumeStyle, Terminal,
+        Choice, LiveCommand, Process, Prompt, PromptDelivery, ProviderOption, Resume, ResumeStyle,
+        Terminal,
     },
     spec::{Agent, CitySpec, IdleSleep, Mode, NamedSession, Rig, RuntimeKind, Settings, WakeMode},
     validate::{ConfigError, Subject},

@@ -27,7 +27,7 @@ pub struct Process {
     /// A script that runs after those.
     pub setup_script: Option<String>,
     /// Shell commands that run once it is `active`, and again when they change.
-    pub session_live: Vec<String>,
+    pub session_live: Vec<LiveCommand>,
     /// The value of `{{.ConfigDir}}`.
     pub config_dir: String,
     /// The provider's name, then that of each provider that it is based on.
@@ -51,6 +51,15 @@ impl Process {
             values.find_map(|value| option.choices.get(value))
         })
     }
+}
+
+/// A `session_live` command. It may come from another pack than the agent does.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct LiveCommand {
+    /// The command line, for `sh -c`.
+    pub command: String,
+    /// The value of `{{.ConfigDir}}` in it.
+    pub config_dir: String,
 }
 
 /// A setting of a provider, such as its model.
@@ -84,6 +93,10 @@ pub struct Prompt {
     pub fragment_dirs: Vec<String>,
     /// The names of the templates that are appended to it.
     pub fragments: Vec<String>,
+    /// The value of `{{.IssuePrefix}}`.
+    pub issue_prefix: Option<String>,
+    /// The value of `{{.DefaultBranch}}`, if it is not to be asked of git.
+    pub default_branch: Option<String>,
     /// How it reaches the program.
     pub delivery: PromptDelivery,
 }

@@ -102,10 +102,6 @@ pub struct Rig {
     pub suspended: bool,
     /// The cap on its sessions together.
     pub max_active_sessions: Option<u32>,
-    /// The value of `{{.IssuePrefix}}` in its agents' prompts.
-    pub prefix: Option<String>,
-    /// The value of `{{.DefaultBranch}}`, if it is not to be asked of git.
-    pub default_branch: Option<String>,
 }
 
 /// A config from which sessions are made. It is never a session itself.

@@ -36,7 +36,10 @@ impl Pass<'_> {
         let (mut commit, mut bead) = (self.begin(), before.clone());
         let mut pool = (bead.origin == Origin::Ephemeral).then(|| self.pool(&bead.template));
         let (failed, reason) = self.account(&mut commit, position, &mut bead, pool.as_mut(), &end);
-        let abandoned = count_resume(&mut bead, failed, &end);
+        let template = self.config.template(bead.template.as_str());
+        let abandoned = template
+            .filter(|template| template.process.resume.style.is_some())
+            .and_then(|_| count_resume(&mut bead, failed, &end));
         let resumes = match end {
             End::Stopped(reason) => {
                 reason == StopReason::CityStop || (reason.restarts() && self.fleet.city.stopped)

@@ -2,8 +2,6 @@
 //!
 //! What was run is only remembered, so a new controller runs them once more.
 
-use alloc::string::String;
-
 use super::{Pass, memory::Refresh};
 use crate::{
     config::Fingerprint,
@@ -21,8 +19,9 @@ impl Pass<'_> {
             }) else {
                 continue;
             };
-            let commands =
-                Fingerprint::of_texts(template.process.session_live.iter().map(String::as_str));
+            let commands = Fingerprint::of_texts(
+                template.process.session_live.iter().map(|live| live.command.as_str()),
+            );
             let last = refreshes.get(&bead.tag());
             if last.is_none_or(|last| !last.in_flight && last.commands != commands) {
                 refreshes.insert(bead.tag(), Refresh { commands, in_flight: true });

@@ -94,6 +94,7 @@ registry! {
     SLING_TEMPLATE: Factory, Open, "sling template:";
     ROUTE: Factory, Open, "work route";
     EXECUTION_ROUTE: Factory, Open, "work route --execution";
+    PRIME: Factory, Open, "prime";
     AGENT_SUSPEND: Factory, Open, "agent suspend";
     AGENT_RESUME: Factory, Open, "agent resume";
     PROVIDER_CREATE: Factory, Open, "provider create";

@@ -16,14 +16,7 @@ pub(super) fn worlds() -> Vec<World> {
 }
 
 pub(super) fn rig(name: &str, cap: Option<u32>) -> Rig {
-    Rig {
-        name: name.into(),
-        path: name.into(),
-        suspended: false,
-        max_active_sessions: cap,
-        prefix: None,
-        default_branch: None,
-    }
+    Rig { name: name.into(), path: name.into(), suspended: false, max_active_sessions: cap }
 }
 
 fn manual(alias: Option<&str>) -> Bead {

@@ -105,6 +105,7 @@ pub(super) fn command(mut words: Words, step: &Step) -> Fallible<Command> {
         ["mail", "count", ref target @ ..] => mailbox(MailboxView::Count, target),
         ["mail", "read", mail] => Command::ReadMail(mail.into()),
         ["mail", "archive", mail] => Command::ArchiveMail(mail.into()),
+        ["prime", ref template @ ..] => Command::Prime(template.first().map(|it| (*it).into())),
         ["runtime", "drain-check"] => Command::DrainCheck,
         ["runtime", "drain-ack"] => Command::DrainAck,
         ["runtime", "request-restart"] => Command::RequestRestart,

@@ -23,6 +23,9 @@ pub(super) fn of_outcome(outcome: &Outcome) -> Value {
         Outcome::Session(bead) | Outcome::Details(bead, _) => json!({"target": bead.id}),
         Outcome::Retained(identity, _) => json!({"target": format!("reserved:{identity}")}),
         Outcome::Template(template) => json!({"target": format!("config:{template}")}),
+        Outcome::Launch(launch) => {
+            json!({"target": format!("config:{}", launch.template), "answer": launch.alias})
+        }
         Outcome::Work(work) => json!({"target": work.id}),
         Outcome::Mail(mail) => json!({"target": mail.id}),
         Outcome::Nudge(nudge) => json!({"target": nudge.id}),

@@ -191,7 +191,7 @@ impl Machine {
             }
             Effect::Refresh(launch) => {
                 let ran = self.refreshed.entry(launch.tag.bead.clone()).or_default();
-                ran.extend(launch.process.session_live);
+                ran.extend(launch.process.session_live.into_iter().map(|live| live.command));
                 Some(Report::Refreshed(launch.tag))
             }
             Effect::Check(_) => None,

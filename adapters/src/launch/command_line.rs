@@ -1,0 +1,69 @@
+//! The command line of one start: the program, its options, its conversation and its prompt.
+
+use gc_core::{
+    config::{PromptDelivery, ResumeStyle},
+    runtime::Launch,
+};
+
+use super::variables::{Variable, in_command, open_quote};
+
+/// Linux refuses an argument above 128 KiB, and the whole line is one argument of `sh -c`.
+const MAX_PROMPT_ARGUMENT_BYTES: usize = 100 << 10;
+const FETCH_PROMPT: &str = "Run `gc prime` and follow the instructions that it prints.";
+
+/// `text` as one word of a shell command.
+pub(crate) fn quoted(text: &str) -> String {
+    // Only a NUL cannot be quoted. The runtime refuses that, with a message.
+    shlex::try_quote(text).map_or_else(|_| text.into(), Into::into)
+}
+
+/// How `launch` continues its conversation, if it has one and its provider can.
+pub(super) fn resumption(launch: &Launch) -> Option<&ResumeStyle> {
+    launch.process.resume.style.as_ref().filter(|_| launch.resumes())
+}
+
+/// The line for `sh -c`. The prompt is added last, so that nothing in it is taken for a variable.
+pub(super) fn command_line(
+    launch: &Launch,
+    variables: &[Variable],
+    prompt: Option<&str>,
+) -> String {
+    let process = &launch.process;
+    let key = launch.conversation_key();
+    let mut words: Vec<&str> = Vec::new();
+    words.extend(process.choices(&launch.options).flat_map(|it| &it.args).map(String::as_str));
+    let written = match resumption(launch) {
+        Some(ResumeStyle::Command(whole)) => return in_command(whole, variables),
+        Some(ResumeStyle::Subcommand(verb)) => {
+            let (program, rest) = split_program(&process.command);
+            with_words(program, &[verb, &key]) + rest
+        }
+        Some(ResumeStyle::Flag(flag)) => {
+            words.extend([flag.as_str(), &key]);
+            process.command.clone()
+        }
+        None => {
+            words.extend(process.resume.begin_flag.iter().flat_map(|flag| [flag.as_str(), &key]));
+            process.command.clone()
+        }
+    };
+    let line = in_command(&with_words(&written, &words), variables);
+    let fits = |prompt: &&str| quoted(prompt).len() <= MAX_PROMPT_ARGUMENT_BYTES;
+    let prompt = prompt.map(|prompt| Some(prompt).filter(fits).unwrap_or(FETCH_PROMPT));
+    match (prompt, &process.prompt.delivery) {
+        (Some(prompt), PromptDelivery::Argument) => with_words(&line, &[prompt]),
+        (Some(prompt), PromptDelivery::Flag(flag)) => with_words(&line, &[flag, prompt]),
+        (None, _) | (_, PromptDelivery::Withheld | PromptDelivery::Typed) => line,
+    }
+}
+
+fn with_words(line: &str, words: &[&str]) -> String {
+    words.iter().fold(line.into(), |line, word| format!("{} {}", line.trim_end(), quoted(word)))
+}
+
+/// The first word of a command, and the rest.
+fn split_program(command: &str) -> (&str, &str) {
+    let command = command.trim_start();
+    let mut gaps = command.match_indices(char::is_whitespace).map(|(at, _)| command.split_at(at));
+    gaps.find(|(word, _)| open_quote(word).is_none()).unwrap_or((command, ""))
+}
