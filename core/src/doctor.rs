@@ -20,7 +20,7 @@ use crate::{
     names::{AgentId, Token, base_name, qualifier, qualify},
     resolve::{Owner, Resolved, TEMPLATE_PREFIX, surface},
     spelling::word,
-    standing::Conflicts,
+    standing::{Conflicts, Projection},
     store::{Index, Key, Snapshot},
     time::Timestamp,
     transaction::Transaction,
@@ -48,7 +48,7 @@ spelled_enum! {
         RetiredBeadOwner = "retired-bead-owner",
         /// An assignee is only a former alias.
         HistoricalAliasOwner = "historical-alias-owner",
-        /// An assignee is kept from running.
+        /// An assignee is kept from running, by a blocker or by a dependency that cannot start.
         BlockedOwner = "blocked-owner",
         /// Unread mail lies on a closed bead.
         ClosedBeadMail = "closed-bead-mail",
@@ -89,11 +89,13 @@ pub struct Finding {
 /// The findings in `snapshot`, by kind and object.
 pub fn doctor(snapshot: &dyn Snapshot, now: Timestamp) -> Result<Vec<Finding>, Error> {
     let fleet = Fleet::read(snapshot, None, now)?;
+    let conflicts = fleet.conflicts();
     let mut doctor = Doctor {
         snapshot,
         config: &fleet.config,
         fleet: &fleet,
-        conflicts: fleet.conflicts(),
+        projection: Projection::as_stored(&fleet, &conflicts),
+        conflicts,
         now,
         findings: Vec::new(),
     };
@@ -119,6 +121,7 @@ struct Doctor<'a> {
     fleet: &'a Fleet,
     config: &'a Config,
     conflicts: Conflicts,
+    projection: Projection,
     now: Timestamp,
     findings: Vec<Finding>,
 }
@@ -195,7 +198,21 @@ impl Doctor<'_> {
                     .filter(|identity| self.config.named_session(identity.as_str()).is_some());
                 let blockers = self.fleet.blockers(&bead, &self.conflicts);
                 match blockers.into_iter().find(|blocker| *blocker != Blocker::CityStopped) {
-                    None => return Ok(()),
+                    None => {
+                        let template = self.config.template(bead.template.as_str());
+                        let Some(stuck) = template
+                            .filter(|_| !bead.is_up())
+                            .and_then(|it| self.projection.stuck_dependency(self.fleet, it))
+                        else {
+                            return Ok(());
+                        };
+                        finding(
+                            Kind::BlockedOwner,
+                            Some(concern(&bead)),
+                            [stuck.dependency.id.token()].into(),
+                            stuck.remedy.unwrap_or(requeue),
+                        )
+                    }
                     Some(Blocker::Ineligible) => {
                         let rivals = heir
                             .map(|heir| {

@@ -24,6 +24,7 @@ pub mod command;
 pub mod config;
 pub mod controller;
 pub mod delivery;
+mod dependency;
 pub mod doctor;
 pub mod error;
 pub mod fleet;

@@ -141,14 +141,19 @@ impl<'a> Backing<'a> {
                 format!("gc session wake {}", word(bead.id.as_str()))
             }
             Blocker::CityStopped => "gc start".into(),
-            Blocker::ConfigSuspended => match self.suspension.as_ref()? {
-                Scope::Agent(agent) => format!("gc agent resume {} --no-rig", word(agent.as_str())),
-                Scope::Rig(rig) => format!("gc rig resume {}", word(rig.as_str())),
-                Scope::City => "gc resume".into(),
-            },
+            Blocker::ConfigSuspended => self.resumption()?,
             Blocker::Closing | Blocker::Ineligible | Blocker::ConfigMissing | Blocker::Conflict => {
                 return None;
             }
+        })
+    }
+
+    /// The command that lifts the suspension of its agent, rig or city, if there is one.
+    pub(crate) fn resumption(&self) -> Option<String> {
+        Some(match self.suspension.as_ref()? {
+            Scope::Agent(agent) => format!("gc agent resume {} --no-rig", word(agent.as_str())),
+            Scope::Rig(rig) => format!("gc rig resume {}", word(rig.as_str())),
+            Scope::City => "gc resume".into(),
         })
     }
 

@@ -173,12 +173,9 @@ impl Fleet {
 }
 
 impl Projection {
-    /// Steps 3 to 5 at once.
-    pub(crate) fn of(
-        fleet: &Fleet,
-        conflicts: &Conflicts,
-        answer: impl Fn(&AgentId) -> Option<u32>,
-    ) -> Self {
+    /// Steps 3 to 5 at once, with the `scale_check` answers that the controller last stored.
+    pub(crate) fn as_stored(fleet: &Fleet, conflicts: &Conflicts) -> Self {
+        let answer = |template: &AgentId| fleet.pools.get(template)?.check.clone()?.ok();
         let mut projection = Self::of_sessions(fleet);
         projection.add_generic_demand(fleet, answer);
         projection.apply_blockers(fleet, conflicts);

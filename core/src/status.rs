@@ -133,8 +133,7 @@ pub fn status(snapshot: &dyn Snapshot, now: Timestamp) -> Result<Status, Error> 
     let fleet = Fleet::read(snapshot, None, now)?;
     let (config, city) = (&*fleet.config, &*fleet.city);
     let conflicts = fleet.conflicts();
-    let answer = |template: &AgentId| fleet.pools.get(template)?.check.clone()?.ok();
-    let view = View::new(&fleet, Projection::of(&fleet, &conflicts, answer), conflicts);
+    let view = View::new(&fleet, Projection::as_stored(&fleet, &conflicts), conflicts);
     let named_sessions: Vec<_> = config
         .named_sessions()
         .zip(view.projection.names.values())

@@ -18,7 +18,7 @@ pub struct Runtime {
     pub name: SessionName,
     /// The config that it was launched from.
     pub template: AgentId,
-    /// What it was launched with.
+    /// What it was launched with, and the `session_live` that was last run for it.
     pub process: Process,
     /// Its exit status, once it has ended.
     pub status: Option<i32>,

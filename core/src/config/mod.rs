@@ -19,7 +19,7 @@ pub use self::{
     spec::{Agent, CitySpec, IdleSleep, Mode, NamedSession, Rig, RuntimeKind, Settings, WakeMode},
     validate::{ConfigError, Subject},
 };
-use crate::names::{AgentId, NamedId, RigName, Token};
+use crate::names::{AgentId, NamedId, RigName, Token, qualifier};
 
 /// A config that [`Config::validate`] has accepted.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -65,6 +65,17 @@ pub enum Scope {
     Rig(RigName),
     /// One agent config.
     Agent(AgentId),
+}
+
+impl Scope {
+    /// Whether the sessions of `agent` lie in it.
+    pub(crate) fn holds(&self, agent: &AgentId) -> bool {
+        match self {
+            Self::City => true,
+            Self::Rig(rig) => qualifier(agent.as_str()) == Some(rig.as_str()),
+            Self::Agent(own) => own == agent,
+        }
+    }
 }
 
 impl Template {

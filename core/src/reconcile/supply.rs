@@ -88,11 +88,7 @@ impl Pass<'_> {
     }
 
     fn slots_in(&self, scope: &Scope) -> u32 {
-        let inside = self.slots.iter().filter(|(template, _)| match scope {
-            Scope::City => true,
-            Scope::Rig(rig) => qualifier(template.as_str()) == Some(rig.as_str()),
-            Scope::Agent(agent) => agent == *template,
-        });
+        let inside = self.slots.iter().filter(|(template, _)| scope.holds(template));
         inside.map(|(_, count)| count).sum()
     }
 

@@ -29,6 +29,7 @@ pub(super) fn bead_seed(bead: &Bead) -> Table {
         ("pinned", flag(bead.pinned)),
         ("closing", flag(bead.closing)),
         ("wake", flag(bead.wake_pending)),
+        ("failed_resumes", (bead.failed_resumes > 0).then(|| bead.failed_resumes.into())),
     ])
 }
 
@@ -90,6 +91,7 @@ pub(super) fn city_toml(config: &Config) -> String {
 
 fn agent(template: &Template) -> Table {
     let (dir, name) = scoped(template.id.as_str());
+    let live = Vec::from_iter(template.process.session_live.iter().map(|live| &live.command));
     let sleep = match template.sleep_after_idle {
         IdleSleep::Default => None,
         IdleSleep::Off => text("off"),
@@ -99,6 +101,8 @@ fn agent(template: &Template) -> Table {
         ("dir", dir),
         ("name", name),
         ("start_command", text(&template.process.command)),
+        ("resume_command", template.process.resume.style.as_ref().and_then(|_| text("resume"))),
+        ("session_live", texts(&live).filter(|_| !live.is_empty())),
         ("suspended", template.suspended.then_some(true.into())),
         ("max_active_sessions", cap(template.max_active_sessions)),
         (

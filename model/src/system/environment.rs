@@ -1,5 +1,6 @@
 //! What happens outside `gc`: effects land, runtimes end, machines fail, and at last all goes quiet.
 
+use gc_core::config::Process;
 use gc_core::runtime::{Effect, Launch, Report, Tag};
 
 use super::System;
@@ -118,7 +119,17 @@ impl System {
                     .ok_or_else(|| "it failed".to_owned());
                 Some(Report::Checked(script.template.clone(), output))
             }
-            Effect::Refresh(launch) => Some(Report::Refreshed(launch.tag.clone())),
+            Effect::Refresh(launch) => {
+                // A dead controller starts no further command.
+                if owner.is_some() {
+                    self.edit_runtimes(state, |runtimes| {
+                        runtimes.edit(&launch.tag, |runtime| {
+                            runtime.process.session_live.clone_from(&launch.process.session_live)
+                        })
+                    });
+                }
+                Some(Report::Refreshed(launch.tag.clone()))
+            }
             Effect::Type(typing) => {
                 let heard = state
                     .runtimes
@@ -140,7 +151,7 @@ impl System {
             tag: launch.tag.clone(),
             name: launch.name.clone(),
             template: launch.template.clone(),
-            process: launch.process.clone(),
+            process: Process { session_live: Vec::new(), ..launch.process.clone() },
             status: None,
             attached: false,
             promoted: false,

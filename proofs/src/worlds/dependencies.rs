@@ -12,7 +12,13 @@ use gc_model::{Fault, NOW, World};
 use crate::{orders::*, setting::*};
 
 pub(super) fn worlds() -> Vec<World> {
-    vec![ephemeral_satisfier(), named_satisfier(), satisfier_across_a_close(), city_cap()]
+    vec![
+        ephemeral_satisfier(),
+        named_satisfier(),
+        waiting_owner(),
+        satisfier_across_a_close(),
+        city_cap(),
+    ]
 }
 
 fn needing(dependency: &str, agent: Agent) -> Agent {
@@ -59,6 +65,27 @@ fn named_satisfier() -> World {
             ],
         )],
         ..World::new("dependency-named", valid(city(true)))
+    }
+}
+
+/// The mayor is given work while its dependency is held, or has its only slot taken.
+fn waiting_owner() -> World {
+    World {
+        seeds: vec![vec![item(ITEM).into()]],
+        orders: vec![assign(MAYOR), session(Suspend, "keeper"), new_session("db", None)],
+        repeats: false,
+        faults: vec![Fault::FailedStart],
+        budget: budget(2, 1),
+        exercises: numbers("S26 L6"),
+        witnesses: vec![witness(
+            "the owner of an item waits for a held satisfier",
+            &[|step| {
+                let store = &step.after.store;
+                store.beads().any(|bead| bead.held)
+                    && store.beads().any(|bead| store.is_busy(bead) && bead.run.is_none())
+            }],
+        )],
+        ..World::new("dependency-of-an-owner", valid(city(true)))
     }
 }
 

@@ -11,6 +11,7 @@ mod lifecycle;
 mod materialization;
 mod names;
 mod operators;
+mod providers;
 mod retirement;
 mod work;
 
@@ -32,6 +33,7 @@ pub fn worlds() -> Vec<World> {
         retirement::worlds(),
         names::worlds(),
         operators::worlds(),
+        providers::worlds(),
     ]
     .concat()
 }

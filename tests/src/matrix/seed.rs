@@ -45,6 +45,8 @@ pub struct BeadSeed {
     #[serde(default)]
     quarantined: bool,
     #[serde(default)]
+    failed_resumes: u8,
+    #[serde(default)]
     created: u64,
     running: Option<bool>,
 }
@@ -126,8 +128,11 @@ impl BeadSeed {
             let run =
                 Run::new(BEGINNING, BEGINNING.after(config.settings().startup_timeout), Some(host));
             bead.run = Some(Run { stopping: self.closing.then_some(StopReason::Close), ..run });
+        }
+        if bead.run.is_some() || self.failed_resumes > 0 {
             bead.epoch = 1;
-            bead.conversation = (bead.state == State::Active).then_some(1);
+            bead.conversation = (bead.state != State::Creating).then_some(1);
+            bead.failed_resumes = self.failed_resumes;
             bead.fingerprint =
                 config.template(self.template.as_str()).map(|template| template.fingerprint);
         }
