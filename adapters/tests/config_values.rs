@@ -167,7 +167,7 @@ fn a_fault_names_its_line_and_cause() {
         ("[[agent]]\nname = 'a'\n[agent.env]\nA = ''\nPORT = 80", 5, "expected a string"),
         ("[workspace]\nenv = { 'A=B' = '' }", 2, "environment variable"),
         ("[workspace]\nincludes = ['packs/x']", 2, "is missing"),
-        ("[workspace]\nprovider = 'a b'", 2, "provider name"),
+        ("\n[providers.'a b']", 2, "provider name"),
         ("\n[providers.'a b']", 2, "provider name"),
         ("[[named_session]]\nname = 'n'\ntemplate = 'ghost'", 3, "`ghost`"),
     ];

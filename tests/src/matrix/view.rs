@@ -89,8 +89,10 @@ pub(super) fn of_city(
         match &record {
             Record::Bead(bead) => {
                 view["beads"][bead.id.as_str()] = of_bead(bead);
-                view["typed"][bead.id.as_str()] =
-                    json!(machine.typed.get(&bead.id).map_or(&[][..], Vec::as_slice));
+                for (key, texts) in [("typed", &machine.typed), ("refreshed", &machine.refreshed)] {
+                    view[key][bead.id.as_str()] =
+                        json!(texts.get(&bead.id).map_or(&[][..], Vec::as_slice));
+                }
             }
             Record::Work(work) => view["work"][work.id.as_str()] = json!(work),
             Record::Mail(mail) => view["mail"][mail.id.as_str()] = json!(mail),
