@@ -202,9 +202,8 @@ fn keys_without_effect_are_listed_and_the_surprising_ones_warn() {
             "city.toml",
             "[workspace]
              start_command = 'cat'
-             includes = ['crew', 'https://example.invalid/p']
+             includes = ['crew']
              [orders]
-             [imports.x]
              [[agents]]",
         ),
         ("crew/pack.toml", "[[named_session]]\ntemplate = 'a'\nmod = 'always'"),
@@ -214,23 +213,13 @@ fn keys_without_effect_are_listed_and_the_surprising_ones_warn() {
     ]);
     assert_eq!(
         loaded.ignored_keys,
-        [
-            "agent.colour",
-            "agent.mouse_mode",
-            "agents",
-            "imports",
-            "named_session.mod",
-            "orders",
-            "workspace.includes"
-        ]
+        ["agent.colour", "agent.mouse_mode", "agents", "named_session.mod", "orders"]
     );
     assert_eq!(
         loaded.warnings.iter().map(Diagnostic::summary).collect::<Vec<_>>(),
         [
             "agents: this directory is not applied, because the city has no pack.toml",
-            "city.toml:3: the remote pack \"https://example.invalid/p\" is not applied",
-            "city.toml:5: `imports` is not supported, so it is not applied",
-            "city.toml:6: unknown key `agents`; did you mean `agent`?",
+            "city.toml:5: unknown key `agents`; did you mean `agent`?",
             "crew/agents/a/agent.toml:2: unknown key `agent.colour`",
             "crew/pack.toml:3: unknown key `named_session.mod`; did you mean `mode`?",
         ]
@@ -246,6 +235,7 @@ fn sources_hold_what_was_read_and_what_was_missed() {
     fs::create_dir_all(root.join("crew/agents/a")).unwrap();
     fs::write(root.join("crew/pack.toml"), "").unwrap();
     let expected = [
+        ".gc/site.toml",
         "agents",
         "city.toml",
         "crew/agents",
@@ -255,6 +245,7 @@ fn sources_hold_what_was_read_and_what_was_missed() {
         "crew/agents/a/prompt.md",
         "crew/agents/a/prompt.md.tmpl",
         "crew/agents/a/prompt.template.md",
+        "crew/overlay",
         "crew/pack.toml",
         "pack.toml",
     ];

@@ -155,7 +155,7 @@ impl<'a> Context<'a> {
 }
 
 pub(crate) fn invalid_config(error: &LoadError) -> Error {
-    Error::new(Code::InvalidConfig, error.diagnostic.to_string(), &error.diagnostic.hint)
+    error.diagnostic.clone().into()
 }
 
 /// Each command has its own kind of outcome; another kind is a fault of `gc` itself.

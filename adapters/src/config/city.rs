@@ -1,18 +1,24 @@
-//! Reads `city.toml`.
+//! Reads `city.toml`, its fragments and `.gc/site.toml`.
 
 use std::{collections::BTreeMap, path::Path};
 
 use gc_core::config::{IdleSleep, RuntimeKind, Settings, WakeMode};
 
 use super::{
-    declaration::{Cap, Declarations, Include, read_env, read_idle_sleep},
-    diagnostic::Diagnostic,
+    declaration::{Cap, Declarations, read_env, read_idle_sleep},
+    diagnostic::{Diagnostic, Place, SourceFile},
     files::Files,
-    table::{Origin, Table},
+    fragments,
+    patch::{AgentDefaults, AgentPatch, Patches, RigPatch},
+    source::{PackRef, Source},
+    table::{Origin, Remarks, Table},
     unsupported,
 };
 
-/// A `city.toml`, as written.
+/// What holds for a city on one machine only.
+const SITE_FILE: &str = ".gc/site.toml";
+
+/// A `city.toml`, as written, with its fragments merged in.
 pub(super) struct City {
     pub(super) workspace: Workspace,
     pub(super) settings: Settings,
@@ -21,19 +27,113 @@ pub(super) struct City {
     pub(super) session_sleep: SleepClasses,
     pub(super) rigs: Vec<RigDecl>,
     pub(super) declared: Declarations,
+    /// Its includes, then its imports.
+    pub(super) wanted: Vec<PackRef>,
+    pub(super) default_rig_includes: Vec<String>,
+    pub(super) patches: Patches,
+    pub(super) defaults: AgentDefaults,
+    site_rigs: Vec<RigPatch>,
 }
 
 impl City {
-    pub(super) fn read(mut top: Table<'_>, files: &Files) -> Result<Self, Diagnostic> {
-        let workspace = Workspace::read(top.table("workspace")?)?;
+    pub(super) fn read(
+        file: &SourceFile,
+        files: &mut Files,
+        remarks: &Remarks,
+    ) -> Result<Self, Diagnostic> {
+        let fragments = fragments::of(file, files)?;
+        let mut top = Table::parse(file, "", remarks)?;
+        let mut declared = Declarations::read(&mut top, Path::new(""), files)?;
+        for fragment in &fragments {
+            let mut table = Table::parse(fragment, "", remarks)?;
+            let dir = table.dir();
+            declared.merge(Declarations::read(&mut table, &dir, files)?);
+            top = top.overlaid(table);
+        }
+        top.placed_texts("include")?;
+
+        let mut workspace = top.table("workspace")?;
+        let wanted = [PackRef::includes(&mut workspace)?, PackRef::imports(&mut top)?].concat();
+        let default_rig_includes = workspace.texts("default_rig_includes")?.unwrap_or_default();
         let (settings, settings_origin) =
-            read_settings(top.table("daemon")?, top.table("session")?)?;
-        let session_sleep = SleepClasses::read(top.table("session_sleep")?)?;
-        let rigs = top.tables("rigs")?.into_iter().map(RigDecl::read).collect::<Result<_, _>>()?;
-        let declared = Declarations::read(&mut top, Path::new(""), files)?;
+            read_settings(top.last_table("daemon")?, top.last_table("session")?)?;
+        let mut city = Self {
+            workspace: Workspace::read(workspace)?,
+            settings,
+            settings_origin,
+            session_sleep: SleepClasses::read(top.table("session_sleep")?)?,
+            rigs: top.each("rigs", |table| RigDecl::read(table, files))?,
+            declared,
+            wanted,
+            default_rig_includes,
+            patches: Patches::read(top.table("patches")?, true, files)?,
+            defaults: AgentDefaults::read(&mut top)?,
+            site_rigs: Vec::new(),
+        };
+        let named = Source::named(&mut top)?;
         top.finish(&unsupported::CITY);
-        Ok(Self { workspace, settings, settings_origin, session_sleep, rigs, declared })
+        for wanted in city.rigs.iter_mut().flat_map(|rig| &mut rig.wanted).chain(&mut city.wanted) {
+            if let Some(source) = named.get(&wanted.written).filter(|_| wanted.binding.is_none()) {
+                wanted.source = source.clone();
+            }
+        }
+        if let Some(site) = files.read(Path::new(SITE_FILE))? {
+            city.read_site(Table::parse(&site, "", remarks)?)?;
+        }
+        city.workspace.name = city.workspace.name.or_else(|| files.city_name());
+        Ok(city)
     }
+
+    fn read_site(&mut self, mut site: Table<'_>) -> Result<(), Diagnostic> {
+        let Workspace { name, prefix, origin, .. } = &mut self.workspace;
+        for (key, local, field) in
+            [("name", "workspace_name", name), ("prefix", "workspace_prefix", prefix)]
+        {
+            if let Some(text) = site.text(local)? {
+                *field = Some(text);
+                origin.keys.insert(key, site.origin().of(local).clone());
+            }
+        }
+        self.site_rigs = site.each("rig", RigPatch::read)?;
+        site.finish(&unsupported::NONE);
+        Ok(())
+    }
+
+    /// Applies `patches` and then `site.toml`, after which every rig must have a path.
+    pub(super) fn settle_rigs<'a>(
+        &mut self,
+        patches: impl Iterator<Item = &'a RigPatch>,
+        remarks: &Remarks,
+    ) -> Result<(), Diagnostic> {
+        let unknown = |patch: &RigPatch| {
+            let message = format!("there is no rig `{}`", patch.name);
+            patch
+                .origin
+                .of("name")
+                .report(message, "declare it under [[rigs]], or remove this table")
+        };
+        for patch in patches {
+            patch.apply(&mut self.rigs).then_some(()).ok_or_else(|| unknown(patch))?;
+        }
+        // A rig that a teammate removed must not break the city on this machine.
+        for local in &self.site_rigs {
+            if !local.apply(&mut self.rigs) {
+                remarks.warn(unknown(local));
+            }
+        }
+        match self.rigs.iter().find(|rig| rig.path.is_empty()) {
+            None => Ok(()),
+            Some(rig) => Err(rig.origin.of("path").report(
+                format!("`rigs.path` is missing for rig `{}`", rig.name),
+                format!("set `path` here, or in a [[rig]] with this `name` in {SITE_FILE}"),
+            )),
+        }
+    }
+}
+
+/// `suspended_on_start` means the same, since `gc resume` overrides either.
+pub(super) fn read_suspended(table: &mut Table<'_>) -> Result<Option<bool>, Diagnostic> {
+    Ok(table.flag("suspended")?.max(table.flag("suspended_on_start")?))
 }
 
 /// The `[workspace]` table.
@@ -46,7 +146,6 @@ pub(super) struct Workspace {
     pub(super) env: BTreeMap<String, String>,
     pub(super) suspended: bool,
     pub(super) cap: Option<Cap>,
-    pub(super) includes: Vec<Include>,
     pub(super) origin: Origin,
 }
 
@@ -59,9 +158,8 @@ impl Workspace {
             provider: table.text("provider")?,
             start_command: table.text("start_command")?,
             env: read_env(&mut table)?,
-            suspended: table.flag("suspended")?.unwrap_or(false),
+            suspended: read_suspended(&mut table)?.unwrap_or(false),
             cap: Cap::read(&mut table)?,
-            includes: Include::read_all(&mut table)?,
             origin: table.finish(&unsupported::WORKSPACE),
         })
     }
@@ -76,21 +174,26 @@ pub(super) struct RigDecl {
     pub(super) suspended: bool,
     pub(super) cap: Option<Cap>,
     pub(super) session_sleep: SleepClasses,
-    pub(super) includes: Vec<Include>,
+    /// Its includes, then its imports.
+    pub(super) wanted: Vec<PackRef>,
+    /// Its `overrides`, then its `patches`.
+    pub(super) overrides: Vec<AgentPatch>,
     pub(super) origin: Origin,
 }
 
 impl RigDecl {
-    fn read(mut table: Table<'_>) -> Result<Self, Diagnostic> {
+    fn read(mut table: Table<'_>, files: &Files) -> Result<Self, Diagnostic> {
+        let patch = |table| AgentPatch::read(table, "agent", files);
         Ok(Self {
             name: table.required_text("name")?,
-            path: table.required_text("path")?,
+            path: table.text("path")?.unwrap_or_default(),
             prefix: table.text("prefix")?,
             default_branch: table.text("default_branch")?,
-            suspended: table.flag("suspended")?.unwrap_or(false),
+            suspended: read_suspended(&mut table)?.unwrap_or(false),
             cap: Cap::read(&mut table)?,
             session_sleep: SleepClasses::read(table.table("session_sleep")?)?,
-            includes: Include::read_all(&mut table)?,
+            wanted: [PackRef::includes(&mut table)?, PackRef::imports(&mut table)?].concat(),
+            overrides: [table.each("overrides", patch)?, table.each("patches", patch)?].concat(),
             origin: table.finish(&unsupported::RIG),
         })
     }
@@ -101,17 +204,26 @@ pub(super) struct SleepClasses {
     interactive_resume: Option<IdleSleep>,
     interactive_fresh: Option<IdleSleep>,
     noninteractive: Option<IdleSleep>,
+    origin: Origin,
 }
 
 impl SleepClasses {
     fn read(mut table: Table<'_>) -> Result<Self, Diagnostic> {
-        let classes = Self {
+        Ok(Self {
             interactive_resume: read_idle_sleep(&mut table, "interactive_resume")?,
             interactive_fresh: read_idle_sleep(&mut table, "interactive_fresh")?,
             noninteractive: read_idle_sleep(&mut table, "noninteractive")?,
-        };
-        table.finish(&unsupported::NONE);
-        Ok(classes)
+            origin: table.finish(&unsupported::NONE),
+        })
+    }
+
+    /// Where the value for a class was written.
+    pub(super) fn place_of_class(&self, attach: bool, wake_mode: WakeMode) -> Option<&Place> {
+        self.origin.keys.get(match (attach, wake_mode) {
+            (false, _) => "noninteractive",
+            (true, WakeMode::Resume) => "interactive_resume",
+            (true, WakeMode::Fresh) => "interactive_fresh",
+        })
     }
 
     pub(super) fn for_class(&self, attach: bool, wake_mode: WakeMode) -> Option<IdleSleep> {

@@ -1,68 +1,191 @@
-//! Gathers the declarations of a city and of every pack that it or a rig includes.
+//! Puts a city together from its own files and the packs that it and its rigs pull in.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
+    rc::Rc,
 };
-
-use gc_core::names::qualify;
 
 use super::{
     city::City,
-    declaration::{Declarations, Include, PackScope},
+    declaration::{AgentDecl, Declarations, PackCommand, PackScope},
     diagnostic::{Diagnostic, Place},
+    expand::{Shelf, expand},
     files::Files,
-    pack::{AGENTS_DIR, PACK_FILE, Pack},
+    link,
+    pack::{AGENTS_DIR, Pack},
+    patch::{AgentPatch, Patches},
+    resolve::rig_at,
+    select,
+    source::PackRef,
     table::Remarks,
 };
 
-/// How deep packs may include one another.
-const MAX_INCLUDE_DEPTH: usize = 32;
+/// The packs of the city or of one rig, as [`expand`] lists them.
+type Packs = Vec<(Rc<Pack>, bool)>;
 
-/// All declarations of a city, in loading order, with those of rigs' packs stamped.
+/// All declarations of a city, patched, with each identity once and every name spelled out.
 pub(super) fn compose(
-    city: &City,
-    files: &mut Files,
-    remarks: &Remarks,
+    city: &mut City,
+    shelf: &mut Shelf<'_, '_>,
 ) -> Result<Declarations, Diagnostic> {
-    let mut packs = Packs { files, remarks, read: BTreeMap::new() };
-    let root = Path::new("");
+    let own = shelf.pack(Path::new(""))?;
+    if own.is_none() {
+        warn_of_unread_agents(shelf.files, shelf.remarks);
+    }
+    let citys = std::mem::take(&mut city.patches);
+    let patches: Vec<_> = own.iter().map(|own| &own.patches).chain([&citys]).collect();
+    city.settle_rigs(patches.iter().flat_map(|patches| &patches.rigs), shelf.remarks)?;
+    let city = &*city;
+
     let mut all = city.declared.clone();
-
-    let mut walk = Walk::default();
-    match packs.read(root)? {
-        Some(mut own) => {
-            let is_overridden = |name: &String, dir: &Option<String>| {
-                all.agents.iter().any(|inline| inline.name == *name && inline.dir == *dir)
-            };
-            own.declared.agents.retain(|agent| !is_overridden(&agent.name, &agent.dir));
-            append(&mut all, own.declared);
-            walk.open.push((packs.files.identity(root), ".".into()));
-            append(&mut all, placed(packs.expand(root, &own.includes, &mut walk)?, None));
-            walk.done.extend(walk.open.pop().map(|(identity, _)| identity));
+    if let Some(own) = &own {
+        let inline: BTreeSet<_> =
+            city.declared.agents.iter().map(|agent| (&agent.dir, &agent.name)).collect();
+        let mut declared = own.declared.clone();
+        declared.agents.retain(|agent| !inline.contains(&(&agent.dir, &agent.name)));
+        all.append(declared);
+    }
+    warn_of_unplaced_agents(&all, shelf.remarks);
+    let mut packs = BTreeMap::new();
+    let rigs = city.rigs.iter().map(|rig| (Some(rig.name.as_str()), rig.wanted.clone()));
+    for (rig, wanted) in [(None, wanted_by_city(city, own.as_deref()))].into_iter().chain(rigs) {
+        // Validation refuses a second rig of one name, more clearly than a clash of its agents.
+        if !packs.contains_key(&rig) {
+            let expansion = expand(city, shelf, &wanted, rig)?;
+            all.append(expansion.declared);
+            packs.insert(rig, expansion.packs);
         }
-        None => packs.warn_of_unread_agents(),
     }
-    append(&mut all, placed(packs.expand(root, &city.workspace.includes, &mut walk)?, None));
 
-    for rig in &city.rigs {
-        let declared = packs.expand(root, &rig.includes, &mut Walk::default())?;
-        append(&mut all, placed(declared, Some(&rig.name)));
+    let successors = link::drop_fallbacks(city, &mut all.agents)?;
+    patches.iter().try_for_each(|patches| apply_patches(city, patches, &mut all))?;
+    apply_overrides(city, &mut all.agents)?;
+    link::spell_out(city, &mut all, &successors)?;
+    link::warn_of_shadows(city, &all.agents, shelf.remarks);
+
+    let own: Packs = own.into_iter().map(|own| (own, true)).collect();
+    for (rig, packs) in packs.iter().chain([(&None, &own)]) {
+        for (pack, _) in packs.iter().filter(|(_, is_visible)| *is_visible) {
+            link::check_requirements(city, pack, *rig, &all.agents)?;
+        }
     }
-    let dirs: Vec<_> = packs.read.keys().rev().collect();
+    let mut surroundings = BTreeMap::new();
+    for (rig, of_rig) in &packs {
+        let layers = packs[&None].iter().chain(of_rig).chain(&own);
+        surroundings.insert(*rig, Surroundings::of(layers, shelf.files));
+    }
     for agent in &mut all.agents {
+        let rig = agent.dir.as_deref().and_then(|dir| rig_at(city, dir));
+        surroundings[&rig.map(|rig| rig.name.as_str())].give_to(agent);
+        own.iter().for_each(|(own, _)| own.defaults.apply(agent));
+        city.defaults.apply(agent);
         agent.global_fragments.clone_from(&city.workspace.global_fragments);
-        let within = |dir: &&PathBuf| [dir.join("prompts/shared"), dir.join("template-fragments")];
-        agent.fragment_dirs = dirs.iter().flat_map(within).collect();
     }
-    warn_of_unplaced_agents(&all, remarks);
     Ok(all)
 }
 
-/// `scope` filters included packs only, which surprises in the city's own files.
-fn warn_of_unplaced_agents(all: &Declarations, remarks: &Remarks) {
+/// Includes in order, then imports by binding. Of two imports with one, `city.toml`'s stays.
+fn wanted_by_city(city: &City, own: Option<&Pack>) -> Vec<PackRef> {
+    let all = own.iter().flat_map(|own| &own.wanted).chain(&city.wanted);
+    let (imports, includes): (Vec<_>, Vec<_>) = all.partition(|wanted| wanted.binding.is_some());
+    let imports: BTreeMap<_, _> =
+        imports.into_iter().map(|import| (import.binding_name(), import)).collect();
+    includes.into_iter().chain(imports.into_values()).cloned().collect()
+}
+
+fn apply_patches(city: &City, patches: &Patches, all: &mut Declarations) -> Result<(), Diagnostic> {
+    patches.providers.iter().try_for_each(|patch| patch.clone().apply(&mut all.providers))?;
+    for patch in &patches.agents {
+        for at in select_agents(city, patch, None, &all.agents)? {
+            patch.apply(&mut all.agents[at]);
+        }
+    }
+    let seen: Vec<_> = (0..all.named_sessions.len()).map(|at| (at, None)).collect();
+    let mut patches = patches.named_sessions.iter();
+    patches.try_for_each(|patch| select::patch_named(city, patch, &mut all.named_sessions, &seen))
+}
+
+fn apply_overrides(city: &City, agents: &mut [AgentDecl]) -> Result<(), Diagnostic> {
+    for rig in &city.rigs {
+        for patch in &rig.overrides {
+            for at in select_agents(city, patch, Some(&rig.name), agents)? {
+                patch.apply(&mut agents[at]);
+                agents[at].dir = patch.values.dir.clone().or(agents[at].dir.take());
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A city's patch selects among all agents, and a rig's among those of its packs, wherever they are.
+fn select_agents(
+    city: &City,
+    patch: &AgentPatch,
+    rig: Option<&str>,
+    agents: &[AgentDecl],
+) -> Result<BTreeSet<usize>, Diagnostic> {
+    let seen = agents.iter().enumerate();
+    let seen = seen.filter(|(_, agent)| rig.is_none() || agent.rig.as_deref() == rig);
+    let seen: Vec<_> = seen.map(|(at, agent)| (at, agent.binding_name())).collect();
+    match rig {
+        Some(_) => {
+            select::agents(&patch.values.name, &patch.place, agents, &seen, |_, name| name.into())
+        }
+        None => select::by_identity(city, patch, agents, &seen),
+    }
+}
+
+/// What packs add to every agent of the city, or of one rig.
+#[derive(Default)]
+struct Surroundings {
+    fragment_dirs: Vec<PathBuf>,
+    overlays: Vec<PathBuf>,
+    global_live: Vec<PackCommand>,
+    live_places: Vec<Place>,
+}
+
+impl Surroundings {
+    /// A pack that is listed twice takes its last position, where it wins over more.
+    fn of<'a>(
+        packs: impl DoubleEndedIterator<Item = &'a (Rc<Pack>, bool)> + Clone,
+        files: &mut Files,
+    ) -> Self {
+        let distinct = |only_visible: bool| {
+            let mut seen = BTreeSet::new();
+            let packs = packs.clone().rev().filter(|(_, is_visible)| *is_visible || !only_visible);
+            let packs = packs.map(|(pack, _)| pack).filter(|pack| seen.insert(&pack.dir));
+            Vec::from_iter(packs).into_iter().rev()
+        };
+        let mut all = Self::default();
+        // A prompt may use the fragments of a pack whose agents stay hidden.
+        let dirs = distinct(false).map(|pack| pack.dir.as_path());
+        for dir in dirs.filter(|dir| *dir != "").chain([Path::new("")]) {
+            all.fragment_dirs.extend([dir.join("prompts/shared"), dir.join("template-fragments")]);
+        }
+        for pack in distinct(true) {
+            all.overlays.extend(Some(pack.dir.join("overlay")).filter(|dir| files.exists(dir)));
+            for (command, place) in pack.session_live.iter().cloned() {
+                all.global_live.push(PackCommand { command, config_dir: pack.dir.clone() });
+                all.live_places.push(place);
+            }
+        }
+        all
+    }
+
+    fn give_to(&self, agent: &mut AgentDecl) {
+        agent.fragment_dirs.clone_from(&self.fragment_dirs);
+        agent.overlays.splice(0..0, self.overlays.iter().cloned());
+        agent.global_live.clone_from(&self.global_live);
+        let places = self.live_places.iter().map(|place| ("session_live", place.clone()));
+        agent.origin.additions.extend(places);
+    }
+}
+
+/// `scope` filters the packs that are pulled in only, which surprises in the city's own files.
+fn warn_of_unplaced_agents(own: &Declarations, remarks: &Remarks) {
     for agent in
-        all.agents.iter().filter(|agent| agent.scope == Some(PackScope::Rig) && agent.dir.is_none())
+        own.agents.iter().filter(|agent| agent.scope == Some(PackScope::Rig) && agent.dir.is_none())
     {
         remarks.warn(agent.origin.of("scope").report(
             format!(
@@ -74,117 +197,13 @@ fn warn_of_unplaced_agents(all: &Declarations, remarks: &Remarks) {
     }
 }
 
-/// Reads each pack once, however many rigs include it.
-struct Packs<'a> {
-    files: &'a mut Files,
-    remarks: &'a Remarks,
-    read: BTreeMap<PathBuf, Option<Pack>>,
-}
-
-/// The progress through the includes of the city or of one rig.
-#[derive(Default)]
-struct Walk {
-    /// The chain of packs being expanded: the identity of each, and its name in messages.
-    open: Vec<(PathBuf, String)>,
-    /// A pack that is reached again adds nothing.
-    done: BTreeSet<PathBuf>,
-}
-
-impl Packs<'_> {
-    fn read(&mut self, dir: &Path) -> Result<Option<Pack>, Diagnostic> {
-        if let Some(pack) = self.read.get(dir) {
-            return Ok(pack.clone());
-        }
-        let pack = Pack::read(dir, self.files, self.remarks)?;
-        self.read.insert(dir.into(), pack.clone());
-        Ok(pack)
+fn warn_of_unread_agents(files: &mut Files, remarks: &Remarks) {
+    let dir = Path::new(AGENTS_DIR);
+    // Without a `pack.toml` the directory is not config, so it need not be readable.
+    if files.subdirectories(dir).is_ok_and(|names| !names.is_empty()) {
+        remarks.warn(Place::whole(dir).report(
+            "this directory is not applied, because the city has no pack.toml",
+            "create a pack.toml beside city.toml; it may be empty",
+        ));
     }
-
-    /// What the packs that a file in `base` includes declare, theirs included.
-    fn expand(
-        &mut self,
-        base: &Path,
-        includes: &[Include],
-        walk: &mut Walk,
-    ) -> Result<Declarations, Diagnostic> {
-        let mut all = Declarations::default();
-        for Include { path, place } in includes {
-            let dir = self.files.locate(&base.join(path));
-            let Some(mut pack) = self.read(&dir)? else {
-                return Err(place.report(
-                    format!(
-                        "pack {path:?} is missing: there is no {}",
-                        dir.join(PACK_FILE).display()
-                    ),
-                    "name a directory that holds a pack.toml, relative to this file",
-                ));
-            };
-            let identity = self.files.identity(&dir);
-            if walk.done.contains(&identity) {
-                continue;
-            }
-            walk.enter(identity, path, place)?;
-            let mut nested = self.expand(&dir, &pack.includes, walk)?;
-            walk.done.extend(walk.open.pop().map(|(identity, _)| identity));
-            // A pack's providers beat those of the packs that it pulls in.
-            nested.providers.append(&mut pack.declared.providers);
-            append(&mut nested, pack.declared);
-            append(&mut all, nested);
-        }
-        Ok(all)
-    }
-
-    fn warn_of_unread_agents(&mut self) {
-        let dir = Path::new(AGENTS_DIR);
-        // Without a `pack.toml` the directory is not config, so it need not be readable.
-        if self.files.subdirectories(dir).is_ok_and(|names| !names.is_empty()) {
-            self.remarks.warn(Place::whole(dir).report(
-                "this directory is not applied, because the city has no pack.toml",
-                "create a pack.toml beside city.toml; it may be empty",
-            ));
-        }
-    }
-}
-
-impl Walk {
-    fn enter(&mut self, identity: PathBuf, name: &str, place: &Place) -> Result<(), Diagnostic> {
-        let cycle = self.open.iter().skip_while(|(open, _)| *open != identity);
-        let cycle: Vec<_> = cycle.map(|(_, name)| name.as_str()).collect();
-        if !cycle.is_empty() {
-            let message = format!("include cycle: {} -> {name}", cycle.join(" -> "));
-            return Err(place.report(message, "remove one of these `includes` entries"));
-        }
-        if self.open.len() >= MAX_INCLUDE_DEPTH {
-            let message = format!("packs include one another more than {MAX_INCLUDE_DEPTH} deep");
-            return Err(place.report(message, "include the inner packs from the city or the rig"));
-        }
-        self.open.push((identity, name.into()));
-        Ok(())
-    }
-}
-
-/// Of two providers with one name, the earlier stays.
-fn append(all: &mut Declarations, later: Declarations) {
-    all.agents.extend(later.agents);
-    all.named_sessions.extend(later.named_sessions);
-    for (name, provider) in later.providers {
-        all.providers.entry(name).or_insert(provider);
-    }
-}
-
-/// What packs contribute to a rig, or to the city if there is none.
-fn placed(mut declared: Declarations, rig: Option<&String>) -> Declarations {
-    let here = if rig.is_some() { PackScope::Rig } else { PackScope::City };
-    declared.agents.retain(|agent| agent.scope.is_none_or(|scope| scope == here));
-    declared.named_sessions.retain(|named| named.scope.is_none_or(|scope| scope == here));
-    for agent in &mut declared.agents {
-        agent.dir = agent.dir.take().or_else(|| rig.cloned());
-        for needed in agent.depends_on.iter_mut().filter(|needed| !needed.contains('/')) {
-            *needed = qualify(agent.dir.as_deref(), needed);
-        }
-    }
-    for named in &mut declared.named_sessions {
-        named.dir = named.dir.take().or_else(|| rig.cloned());
-    }
-    declared
 }

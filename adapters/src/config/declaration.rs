@@ -1,4 +1,4 @@
-//! What both cities and packs declare: agents, named sessions, providers and includes.
+//! What both cities and packs declare: agents, named sessions and providers.
 
 use std::{
     collections::BTreeMap,
@@ -12,9 +12,11 @@ use gc_core::{
 };
 
 use super::{
-    diagnostic::{Diagnostic, Place},
+    diagnostic::Diagnostic,
     files::Files,
     provider::ProviderDecl,
+    select::bound,
+    source::Binding,
     table::{Origin, Table},
     unsupported,
 };
@@ -50,6 +52,29 @@ impl Declarations {
         }
         Ok(declared)
     }
+
+    pub(super) fn append(&mut self, later: Self) {
+        self.keep_providers(&later);
+        self.agents.extend(later.agents);
+        self.named_sessions.extend(later.named_sessions);
+    }
+
+    /// Adds a fragment, whose providers merge by field with those of the same name.
+    pub(super) fn merge(&mut self, fragment: Self) {
+        for (name, later) in &fragment.providers {
+            if let Some(provider) = self.providers.get_mut(name) {
+                provider.merge(later.clone());
+            }
+        }
+        self.append(fragment);
+    }
+
+    /// Takes the providers of `later`. Of two with one name, the earlier stays.
+    pub(super) fn keep_providers(&mut self, later: &Self) {
+        for (name, provider) in &later.providers {
+            self.providers.entry(name.clone()).or_insert_with(|| provider.clone());
+        }
+    }
 }
 
 /// Where a pack's entry may be placed.
@@ -68,14 +93,20 @@ pub(super) enum Cap {
 
 impl Cap {
     pub(super) fn read(table: &mut Table<'_>) -> Result<Option<Self>, Diagnostic> {
-        const KEY: &str = "max_active_sessions";
+        Self::read_key(table, "max_active_sessions")
+    }
+
+    pub(super) fn read_key(
+        table: &mut Table<'_>,
+        key: &'static str,
+    ) -> Result<Option<Self>, Diagnostic> {
         const FORM: &str = "a whole number from 0, or -1 for no limit, without quotes";
-        match table.value::<i64>(KEY, FORM)? {
+        match table.value::<i64>(key, FORM)? {
             None => Ok(None),
             Some(-1) => Ok(Some(Self::Unlimited)),
             Some(number) => {
                 u32::try_from(number).map(|cap| Some(Self::AtMost(cap))).map_err(|_| {
-                    table.refuse(KEY, &format!("cannot be {number}"), &format!("write {FORM}"))
+                    table.refuse(key, &format!("cannot be {number}"), &format!("write {FORM}"))
                 })
             }
         }
@@ -99,7 +130,11 @@ pub(super) enum Namepool {
 /// An `[[agent]]` table or an `agent.toml`. What it leaves unset is inherited later.
 #[derive(Clone)]
 pub(super) struct AgentDecl {
+    /// Without the binding.
     pub(super) name: String,
+    pub(super) binding: Option<Binding>,
+    /// The rig whose packs it came with.
+    pub(super) rig: Option<String>,
     pub(super) dir: Option<String>,
     pub(super) scope: Option<PackScope>,
     pub(super) fallback: bool,
@@ -160,6 +195,8 @@ impl AgentDecl {
         let wake_modes = [("resume", WakeMode::Resume), ("fresh", WakeMode::Fresh)];
         Ok(Self {
             name,
+            binding: None,
+            rig: None,
             dir: read_dir(&mut table)?,
             scope: read_scope(&mut table)?,
             fallback: table.flag("fallback")?.unwrap_or(false),
@@ -198,9 +235,7 @@ impl AgentDecl {
             session_setup_script: table.text("session_setup_script")?.map(locate),
             session_live: table.texts("session_live")?.unwrap_or_default(),
             global_live: Vec::new(),
-            option_defaults: table
-                .value("option_defaults", "a table of texts, such as { model = \"small\" }")?
-                .unwrap_or_default(),
+            option_defaults: read_option_defaults(&mut table)?,
             prompt_mode: table.text("prompt_mode")?,
             prompt_flag: table.text("prompt_flag")?,
             ready_prompt_prefix: table.value("ready_prompt_prefix", "text in quotes")?,
@@ -211,6 +246,15 @@ impl AgentDecl {
             config_dir: config_dir.into(),
             origin: table.finish(&unsupported::AGENT),
         })
+    }
+
+    pub(super) fn binding_name(&self) -> Option<&str> {
+        self.binding.as_ref().map(|binding| binding.name.as_str())
+    }
+
+    /// The last part of its identity.
+    pub(super) fn bound_name(&self) -> String {
+        bound(self.binding_name(), &self.name)
     }
 
     /// The named templates that are appended to its prompt.
@@ -229,7 +273,9 @@ pub(super) struct PackCommand {
 /// A `[[named_session]]` table.
 #[derive(Clone)]
 pub(super) struct NamedDecl {
-    pub(super) name: Option<String>,
+    pub(super) name: String,
+    /// An import's binding, until it has been written into the names.
+    pub(super) binding: Option<String>,
     pub(super) template: String,
     pub(super) dir: Option<String>,
     pub(super) scope: Option<PackScope>,
@@ -243,42 +289,16 @@ impl NamedDecl {
         let (name, template) = (table.text("name")?, table.required_text("template")?);
         check_unqualified(&table, "name", name.as_deref().unwrap_or_default())?;
         check_unqualified(&table, "template", &template)?;
-        let modes = [("on_demand", Mode::OnDemand), ("always", Mode::Always)];
         Ok(Self {
-            name,
+            name: name.unwrap_or_else(|| template.clone()),
+            binding: None,
             template,
             dir: read_dir(&mut table)?,
             scope: read_scope(&mut table)?,
-            mode: table.choice("mode", &modes)?.unwrap_or(Mode::OnDemand),
+            mode: read_mode(&mut table)?.unwrap_or(Mode::OnDemand),
             default_satisfier: table.flag("default_satisfier")?.unwrap_or(false),
             origin: table.finish(&unsupported::NONE),
         })
-    }
-}
-
-/// An entry of an `includes` list that names a local pack.
-#[derive(Clone)]
-pub(super) struct Include {
-    /// Relative to the file that lists it.
-    pub(super) path: String,
-    pub(super) place: Place,
-}
-
-impl Include {
-    pub(super) fn read_all(table: &mut Table<'_>) -> Result<Vec<Self>, Diagnostic> {
-        let mut local = Vec::new();
-        for (path, place) in table.placed_texts("includes")? {
-            if path.contains("://") || path.starts_with("git@") || path.starts_with("github.com/") {
-                table.remarks.ignore(table.path_of("includes"));
-                table.remarks.warn(place.report(
-                    format!("the remote pack {path:?} is not applied"),
-                    "clone it, and include the local directory",
-                ));
-            } else {
-                local.push(Self { path, place });
-            }
-        }
-        Ok(local)
     }
 }
 
@@ -295,7 +315,7 @@ pub(super) fn read_idle_sleep(
 /// Names are checked here, while it is still known which of three tables set them.
 pub(super) fn read_env(table: &mut Table<'_>) -> Result<BTreeMap<String, String>, Diagnostic> {
     let form = "a table of texts, such as { PORT = \"8080\" }";
-    let env: BTreeMap<String, String> = table.value("env", form)?.unwrap_or_default();
+    let env = table.map("env", form)?;
     match env.keys().find(|name| name.is_empty() || name.contains(['=', '\0'])) {
         None => Ok(env),
         Some(name) => Err(table.refuse(
@@ -306,11 +326,21 @@ pub(super) fn read_env(table: &mut Table<'_>) -> Result<BTreeMap<String, String>
     }
 }
 
-fn read_scope(table: &mut Table<'_>) -> Result<Option<PackScope>, Diagnostic> {
+pub(super) fn read_option_defaults(
+    table: &mut Table<'_>,
+) -> Result<BTreeMap<String, String>, Diagnostic> {
+    table.map("option_defaults", "a table of texts, such as { model = \"small\" }")
+}
+
+pub(super) fn read_mode(table: &mut Table<'_>) -> Result<Option<Mode>, Diagnostic> {
+    table.choice("mode", &[("on_demand", Mode::OnDemand), ("always", Mode::Always)])
+}
+
+pub(super) fn read_scope(table: &mut Table<'_>) -> Result<Option<PackScope>, Diagnostic> {
     table.choice("scope", &[("city", PackScope::City), ("rig", PackScope::Rig)])
 }
 
-fn read_dir(table: &mut Table<'_>) -> Result<Option<String>, Diagnostic> {
+pub(super) fn read_dir(table: &mut Table<'_>) -> Result<Option<String>, Diagnostic> {
     let dir = table.text("dir")?;
     if dir.as_ref().is_some_and(|dir| dir.contains(char::is_control)) {
         return Err(table.refuse("dir", "holds a control character", "remove it"));

@@ -8,24 +8,33 @@ use std::{
 };
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use gc_core::error::{Code, Error};
 
 /// A file's text, under the path by which messages name it.
 #[derive(Clone, PartialEq, Eq)]
-pub(super) struct SourceFile(Arc<(PathBuf, String)>);
+pub(super) struct SourceFile(Arc<Contents>);
+
+#[derive(PartialEq, Eq)]
+struct Contents {
+    path: PathBuf,
+    text: String,
+    line_ends: Vec<usize>,
+}
 
 impl SourceFile {
     /// Drops what Windows editors add. TOML would keep a CR inside a multi-line command.
     pub(super) fn new(path: &Path, text: &str) -> Self {
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        Self(Arc::new((path.into(), text)))
+        let line_ends = text.match_indices('\n').map(|(at, _)| at).collect();
+        Self(Arc::new(Contents { path: path.into(), text, line_ends }))
     }
 
-    fn path(&self) -> &Path {
-        &self.0.0
+    pub(super) fn path(&self) -> &Path {
+        &self.0.path
     }
 
     pub(super) fn text(&self) -> &str {
-        &self.0.1
+        &self.0.text
     }
 
     pub(super) fn at(&self, span: Range<usize>) -> Place {
@@ -56,6 +65,16 @@ impl Place {
         Diagnostic { message, hint, place: self.clone() }
     }
 
+    pub(super) fn file(&self) -> &Path {
+        self.file.path()
+    }
+
+    /// The line, from 1, unless it is a file as a whole.
+    pub(super) fn line(&self) -> Option<usize> {
+        let before = self.file.0.line_ends.partition_point(|end| *end < self.span.start);
+        (!self.file.text().is_empty()).then_some(before + 1)
+    }
+
     fn path(&self) -> String {
         printable(&self.file.path().to_string_lossy())
     }
@@ -68,7 +87,7 @@ impl Place {
         let shown = |part: &str| printable(&part.replace('\t', " "));
         let [lead, marked, after] = [before.rsplit('\n').next()?, marked, after].map(shown);
         Some(Excerpt {
-            number: before.split('\n').count(),
+            number: self.line()?,
             mark: lead.len()..lead.len() + marked.len(),
             line: [lead, marked, after].concat(),
         })
@@ -77,8 +96,8 @@ impl Place {
 
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.excerpt() {
-            Some(excerpt) => write!(f, "{}:{}", self.path(), excerpt.number),
+        match self.line() {
+            Some(line) => write!(f, "{}:{line}", self.path()),
             None => f.write_str(&self.path()),
         }
     }
@@ -106,12 +125,12 @@ pub struct Diagnostic {
 impl Diagnostic {
     /// The file or directory concerned: relative to the city, unless the config names it otherwise.
     pub fn file(&self) -> &Path {
-        self.place.file.path()
+        self.place.file()
     }
 
     /// The line, from 1, unless the file as a whole is concerned.
     pub fn line(&self) -> Option<usize> {
-        self.place.excerpt().map(|excerpt| excerpt.number)
+        self.place.line()
     }
 
     /// One line, such as `city.toml:12: cause`.
@@ -131,6 +150,12 @@ impl fmt::Display for Diagnostic {
             .annotation(AnnotationKind::Primary.span(mark));
         let report = [Group::with_level(Level::ERROR).element(snippet)];
         write!(f, "{}\n{}", self.message, Renderer::plain().render(&report))
+    }
+}
+
+impl From<Diagnostic> for Error {
+    fn from(fault: Diagnostic) -> Self {
+        Self::new(Code::InvalidConfig, fault.to_string(), fault.hint)
     }
 }
 

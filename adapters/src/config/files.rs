@@ -12,6 +12,9 @@ use super::{
     diagnostic::{Diagnostic, Place, SourceFile},
 };
 
+/// The size of the largest file that is read.
+const MAX_FILE_MIB: u64 = 4;
+
 /// The files of one city. Paths given to it are absolute, or relative to the city.
 pub(super) struct Files {
     root: Option<PathBuf>,
@@ -52,9 +55,15 @@ impl Files {
     pub(super) fn read(&mut self, path: &Path) -> Result<Option<SourceFile>, Diagnostic> {
         let Some(absolute) = self.consult(path) else { return Ok(None) };
         // Reading a pipe or a device might never end.
-        let text = fs::metadata(&absolute).and_then(|metadata| match metadata.is_file() {
-            true => fs::read_to_string(&absolute),
-            false => Err(io::Error::other("it is not a regular file")),
+        let text = fs::metadata(&absolute).and_then(|metadata| {
+            if !metadata.is_file() {
+                Err(io::Error::other("it is not a regular file"))
+            } else if metadata.len() > MAX_FILE_MIB << 20 {
+                let cause = format!("it is larger than {MAX_FILE_MIB} MiB");
+                Err(io::Error::new(ErrorKind::FileTooLarge, cause))
+            } else {
+                fs::read_to_string(&absolute)
+            }
         });
         match text {
             Ok(text) => Ok(Some(SourceFile::new(path, &text))),
@@ -135,6 +144,7 @@ fn is_absent(error: &io::Error) -> bool {
 fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {
     let hint = match error.kind() {
         ErrorKind::InvalidData => "save the file as UTF-8",
+        ErrorKind::FileTooLarge => "check that it is the right file, or split it up",
         ErrorKind::NotFound => "if it is a link, restore its target or remove it",
         _ => "check the path and its permissions",
     };

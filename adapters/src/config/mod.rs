@@ -1,34 +1,58 @@
 //! Turns a city's files into a validated [`Config`].
 //!
 //! There are three stages. `city` and `pack` read files as written, and remember where every
-//! key stood. `compose` gathers the declarations of all packs. `resolve` applies inheritance and
-//! hands the result to `gc-core`, whose refusals it traces back to a line.
+//! key stood. `compose` gathers the declarations of all packs and patches them. `resolve` applies
+//! inheritance and hands the result to `gc-core`, whose refusals it traces back to a line.
 
 mod city;
 mod compose;
 mod declaration;
 mod diagnostic;
+mod edit;
+mod expand;
+mod fetch;
 mod files;
+mod fragments;
+mod git;
+mod link;
+mod lock;
+mod origin;
 mod pack;
+mod patch;
 mod presets;
 mod process;
 mod provider;
 mod resolve;
+mod select;
+mod show;
+mod source;
 mod table;
 mod unsupported;
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use gc_core::config::Config;
 
 use self::{
     city::City,
+    declaration::Declarations,
     diagnostic::SourceFile,
+    expand::{Checkouts, Shelf},
     files::Files,
+    lock::Fetched,
     resolve::Commands,
-    table::{Remarks, Table},
+    table::Remarks,
 };
-pub use self::{diagnostic::Diagnostic, presets::preset_names};
+pub use self::{
+    diagnostic::Diagnostic,
+    edit::{Added, NewRig, add_rig},
+    fetch::{Pinned, Pins, fetch},
+    presets::preset_names,
+    show::{Section, Setting, Written},
+};
 
 /// The file that makes a directory a city.
 pub const CITY_FILE: &str = "city.toml";
@@ -66,35 +90,66 @@ pub struct LoadError {
 pub fn load(city_dir: &Path) -> Result<Loaded, LoadError> {
     let mut files = Files::of_city(city_dir);
     let remarks = Remarks::default();
-    let result =
-        files.city_file().and_then(|file| build(&file, &mut files, &remarks, Commands::Required));
+    let result = files
+        .city_file()
+        .and_then(|file| build_offline(&file, &mut files, &remarks, Commands::Required));
     let (warnings, ignored_keys) = remarks.into_parts();
     let sources = files.into_sources();
     match result {
-        Ok(config) => Ok(Loaded { config, warnings, ignored_keys, sources }),
+        Ok(Built { config, .. }) => Ok(Loaded { config, warnings, ignored_keys, sources }),
         Err(diagnostic) => Err(LoadError { diagnostic, warnings, sources }),
     }
+}
+
+/// The resolved city in `city_dir`, with the place at which each value was written.
+pub fn show(city_dir: &Path) -> Result<Vec<Section>, Diagnostic> {
+    let mut files = Files::of_city(city_dir);
+    let file = files.city_file()?;
+    show::sections(&build_offline(&file, &mut files, &Remarks::default(), Commands::Required)?)
 }
 
 /// Loads a lone `city.toml` from memory. It can name no other file, and its agents need no command.
 pub fn parse(city_toml: &str) -> Result<Config, LoadError> {
     let file = SourceFile::new(Path::new(CITY_FILE), city_toml);
     let remarks = Remarks::default();
-    build(&file, &mut Files::none(), &remarks, Commands::Optional).map_err(|diagnostic| LoadError {
+    let built = build_offline(&file, &mut Files::none(), &remarks, Commands::Optional);
+    built.map(|built| built.config).map_err(|diagnostic| LoadError {
         diagnostic,
         warnings: remarks.into_parts().0,
         sources: Vec::new(),
     })
 }
 
-fn build(
+/// A valid config, and the declarations behind it.
+struct Built {
+    config: Config,
+    city: City,
+    declared: Declarations,
+}
+
+/// Builds the city with the git packs that have been fetched.
+fn build_offline(
     file: &SourceFile,
     files: &mut Files,
     remarks: &Remarks,
     commands: Commands,
-) -> Result<Config, Diagnostic> {
-    let mut city = City::read(Table::parse(file, "", remarks)?, files)?;
-    city.workspace.name = city.workspace.name.or_else(|| files.city_name());
-    let declared = compose::compose(&city, files, remarks)?;
-    resolve::resolve(&city, &declared, files, remarks, commands)
+) -> Result<Built, Diagnostic> {
+    let mut fetched = Fetched::default();
+    let checkouts: &mut Checkouts<'_> =
+        &mut |remote, place, files| fetched.require(remote, place, files);
+    build(file, files, remarks, checkouts, commands)
+}
+
+fn build(
+    file: &SourceFile,
+    files: &mut Files,
+    remarks: &Remarks,
+    checkouts: &mut Checkouts<'_>,
+    commands: Commands,
+) -> Result<Built, Diagnostic> {
+    let mut city = City::read(file, files, remarks)?;
+    let mut shelf = Shelf { files, remarks, checkouts, read: BTreeMap::new() };
+    let declared = compose::compose(&mut city, &mut shelf)?;
+    let config = resolve::resolve(&city, &declared, files, remarks, commands)?;
+    Ok(Built { config, city, declared })
 }

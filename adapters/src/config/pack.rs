@@ -1,11 +1,13 @@
 //! Reads one pack: its `pack.toml` and its `agents/` directory.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::{
-    declaration::{AgentDecl, Declarations, Include, Namepool},
+    declaration::{AgentDecl, Declarations, Namepool, PackScope, read_scope},
     diagnostic::{Diagnostic, Place, SourceFile},
     files::Files,
+    patch::{AgentDefaults, Patches},
+    source::PackRef,
     table::{Remarks, Table},
     unsupported,
 };
@@ -14,11 +16,24 @@ pub(super) const PACK_FILE: &str = "pack.toml";
 pub(super) const AGENTS_DIR: &str = "agents";
 const PROMPT_FILES: [&str; 3] = ["prompt.template.md", "prompt.md.tmpl", "prompt.md"];
 
-/// A pack, as written, without the packs that it includes.
-#[derive(Clone)]
+/// A pack, as written, without the packs that it pulls in.
 pub(super) struct Pack {
-    pub(super) includes: Vec<Include>,
+    pub(super) dir: PathBuf,
+    /// Its includes, then its imports.
+    pub(super) wanted: Vec<PackRef>,
+    pub(super) requires: Vec<Requirement>,
     pub(super) declared: Declarations,
+    pub(super) patches: Patches,
+    pub(super) defaults: AgentDefaults,
+    /// Its `[global] session_live`.
+    pub(super) session_live: Vec<(String, Place)>,
+}
+
+/// A `[[pack.requires]]` table.
+pub(super) struct Requirement {
+    pub(super) scope: PackScope,
+    pub(super) agent: String,
+    pub(super) place: Place,
 }
 
 impl Pack {
@@ -30,27 +45,45 @@ impl Pack {
     ) -> Result<Option<Self>, Diagnostic> {
         let Some(file) = files.read(&dir.join(PACK_FILE))? else { return Ok(None) };
         let mut top = Table::parse(&file, "", remarks)?;
-        let includes = read_header(top.table("pack")?)?;
-        let mut declared = Declarations::read(&mut top, dir, files)?;
+        let (mut header, mut global) = (top.table("pack")?, top.table("global")?);
+        // These only describe the pack, so there is nothing to act on or to report.
+        for label in ["name", "version", "description"] {
+            header.text(label)?;
+        }
+        header.count("schema")?;
+        let mut pack = Self {
+            dir: dir.into(),
+            wanted: [PackRef::includes(&mut header)?, PackRef::imports(&mut top)?].concat(),
+            requires: header.each("requires", Requirement::read)?,
+            declared: Declarations::read(&mut top, dir, files)?,
+            patches: Patches::read(top.table("patches")?, dir == "", files)?,
+            defaults: AgentDefaults::read(&mut top)?,
+            session_live: global.placed_texts("session_live")?,
+        };
+        header.finish(&unsupported::PACK);
+        global.finish(&unsupported::NONE);
         top.finish(&unsupported::PACK_FILE);
+        let agents = &mut pack.declared.agents;
         for name in files.subdirectories(&dir.join(AGENTS_DIR))? {
-            if !declared.agents.iter().any(|agent| agent.name == name) {
-                declared.agents.push(read_directory_agent(dir, name, files, remarks)?);
+            if !agents.iter().any(|agent| agent.name == name) {
+                agents.push(read_directory_agent(dir, name, files, remarks)?);
             }
         }
-        Ok(Some(Self { includes, declared }))
+        Ok(Some(pack))
     }
 }
 
-fn read_header(mut table: Table<'_>) -> Result<Vec<Include>, Diagnostic> {
-    // These only describe the pack, so there is nothing to act on or to report.
-    for label in ["name", "version", "description"] {
-        table.text(label)?;
+impl Requirement {
+    fn read(mut table: Table<'_>) -> Result<Self, Diagnostic> {
+        let scope = read_scope(&mut table)?;
+        Ok(Self {
+            scope: scope.ok_or_else(|| {
+                table.refuse("scope", "is missing", "set it to \"city\" or \"rig\"")
+            })?,
+            agent: table.required_text("agent")?,
+            place: table.finish(&unsupported::NONE).of("agent").clone(),
+        })
     }
-    table.count("schema")?;
-    let includes = Include::read_all(&mut table)?;
-    table.finish(&unsupported::PACK);
-    Ok(includes)
 }
 
 fn read_directory_agent(
@@ -70,10 +103,16 @@ fn read_directory_agent(
     let mut agent = AgentDecl::read(table, name, pack_dir, files)?;
     agent.origin.place = Place::whole(&dir);
     agent.origin.keys.remove("name");
-    let mut prompts = PROMPT_FILES.iter().map(|name| dir.join(name));
-    agent.prompt_template = prompts.find(|path| files.exists(path)).or(agent.prompt_template);
-    if files.exists(&dir.join("overlay")) {
-        agent.overlays = vec![dir.join("overlay")];
+    if let Some(prompt) =
+        PROMPT_FILES.iter().map(|name| dir.join(name)).find(|path| files.exists(path))
+    {
+        agent.origin.keys.insert("prompt_template", Place::whole(&prompt));
+        agent.prompt_template = Some(prompt);
+    }
+    let overlay = dir.join("overlay");
+    if files.exists(&overlay) {
+        agent.origin.keys.insert("overlay_dir", Place::whole(&overlay));
+        agent.overlays = vec![overlay];
     }
     let namepool = dir.join("namepool.txt");
     if let Some(file) = files.read(&namepool)? {

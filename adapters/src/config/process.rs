@@ -208,7 +208,7 @@ impl Launchers<'_> {
 }
 
 /// The keys with which an agent overrides its provider.
-fn own_keys(agent: &AgentDecl) -> ProviderDecl {
+pub(super) fn own_keys(agent: &AgentDecl) -> ProviderDecl {
     ProviderDecl {
         args: agent.args.clone(),
         env: agent.env.clone(),

@@ -8,7 +8,7 @@ use std::{
 use gc_core::config::Choice;
 
 use super::{
-    declaration::read_env,
+    declaration::{read_env, read_option_defaults},
     diagnostic::Diagnostic,
     table::{Origin, Table},
     unsupported,
@@ -88,9 +88,7 @@ impl ProviderDecl {
             resume_by_subcommand: table.choice("resume_style", &styles)?,
             resume_command: table.text("resume_command")?,
             options_schema: schema.then_some(options),
-            option_defaults: table
-                .value("option_defaults", "a table of texts, such as { model = \"small\" }")?
-                .unwrap_or_default(),
+            option_defaults: read_option_defaults(&mut table)?,
             config_dir: config_dir.into(),
             origin: table.finish(&unsupported::PROVIDER),
         })
@@ -112,8 +110,8 @@ impl ProviderDecl {
         self.env.extend(later.env);
         self.option_defaults.extend(later.option_defaults);
         self.config_dir = later.config_dir;
+        self.origin.absorb(&later.origin);
         self.origin.place = later.origin.place;
-        self.origin.keys.extend(later.origin.keys);
     }
 }
 

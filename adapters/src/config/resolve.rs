@@ -1,13 +1,10 @@
 //! Applies inheritance to the composed declarations, and has `gc-core` validate the result.
 
-use std::{
-    collections::{BTreeMap, btree_map::Entry},
-    path::{Component, Path},
-};
+use std::path::{Component, Path};
 
 use gc_core::{
     config::{Agent, CitySpec, Config, NamedSession, Rig, Subject},
-    names::{base_name, qualifier, qualify},
+    names::qualify,
 };
 
 use super::{
@@ -37,7 +34,7 @@ pub(super) fn resolve(
 ) -> Result<Config, Diagnostic> {
     let workspace = &city.workspace;
     let launchers = Launchers { workspace, providers: &declared.providers, remarks };
-    let agents = distinct_agents(city, &declared.agents)?;
+    let agents = &declared.agents;
     let providers = declared.providers.keys().chain(&workspace.provider);
     let spec = CitySpec {
         name: workspace.name.as_deref().unwrap_or(DEFAULT_NAME).into(),
@@ -59,7 +56,7 @@ pub(super) fn resolve(
             .collect::<Result<_, _>>()?,
     };
     let commandless =
-        spec.agents.iter().zip(&agents).find(|(agent, _)| agent.process.command.is_empty());
+        spec.agents.iter().zip(agents).find(|(agent, _)| agent.process.command.is_empty());
     let commandless = commandless.map(|(agent, decl)| {
         decl.origin.of("name").report(
             format!("agent `{}` has no command to run", agent.id),
@@ -85,41 +82,21 @@ pub(super) fn resolve(
     commandless.filter(|_| commands == Commands::Required).map_or(Ok(config), Err)
 }
 
-/// One agent for each identity: a fallback yields to any other, or to an earlier fallback.
-fn distinct_agents<'a>(
-    city: &City,
-    all: &'a [AgentDecl],
-) -> Result<Vec<&'a AgentDecl>, Diagnostic> {
-    let (fallbacks, firm): (Vec<_>, Vec<_>) = all.iter().partition(|agent| agent.fallback);
-    let mut taken = BTreeMap::new();
-    let mut kept = Vec::new();
-    for agent in firm.into_iter().chain(fallbacks) {
-        match taken.entry(identity(city, agent.dir.as_deref(), &agent.name)) {
-            Entry::Vacant(free) => kept.push(*free.insert(agent)),
-            Entry::Occupied(_) if agent.fallback => {}
-            Entry::Occupied(first) => {
-                let (id, first) = (first.key(), first.get().origin.of("name"));
-                return Err(agent.origin.of("name").report(
-                    format!("agent `{id}` is declared twice, first at {first}"),
-                    "rename or remove one of the two, or mark one `fallback = true`",
-                ));
-            }
-        }
-    }
-    Ok(kept)
-}
-
 /// The rig that `dir` names, by its name or else by its path.
-fn rig_at<'a>(city: &'a City, dir: &str) -> Option<&'a RigDecl> {
+pub(super) fn rig_at<'a>(city: &'a City, dir: &str) -> Option<&'a RigDecl> {
     let parts = |path| Path::new(path).components().filter(|part| *part != Component::CurDir);
     let by_name = city.rigs.iter().find(|rig| rig.name == dir.trim_end_matches('/'));
     by_name.or_else(|| city.rigs.iter().find(|rig| parts(rig.path.as_str()).eq(parts(dir))))
 }
 
-fn identity(city: &City, dir: Option<&str>, name: &str) -> String {
+pub(super) fn identity(city: &City, dir: Option<&str>, name: &str) -> String {
     let prefix =
         dir.map(|dir| rig_at(city, dir).map_or(dir.trim_end_matches('/'), |rig| &rig.name));
     qualify(prefix, name)
+}
+
+pub(super) fn agent_identity(city: &City, agent: &AgentDecl) -> String {
+    identity(city, agent.dir.as_deref(), &agent.bound_name())
 }
 
 fn rig(decl: &RigDecl) -> Rig {
@@ -143,14 +120,13 @@ fn agent(
     if rig.is_none() {
         process.work_dir = process.work_dir.or_else(|| decl.dir.clone());
     }
-    let default = Agent::new(identity(city, dir, &decl.name).into(), process);
+    let default = Agent::new(agent_identity(city, decl).into(), process);
     let wake_mode = decl.wake_mode.unwrap_or(default.wake_mode);
     let sleep = decl
         .sleep_after_idle
         .or_else(|| rig?.session_sleep.for_class(decl.attach, wake_mode))
         .or_else(|| city.session_sleep.for_class(decl.attach, wake_mode));
     let cap = decl.cap.or_else(|| rig?.cap).or(city.workspace.cap);
-    let needs = decl.depends_on.iter().map(|id| identity(city, qualifier(id), base_name(id)));
     Ok(Agent {
         suspended: decl.suspended,
         max_active_sessions: cap.and_then(Cap::limit),
@@ -159,7 +135,7 @@ fn agent(
         work_query: decl.work_query.clone(),
         nudge: decl.nudge.clone(),
         namepool: namepool(decl, files)?,
-        depends_on: needs.map(Into::into).collect(),
+        depends_on: decl.depends_on.iter().map(|id| id.as_str().into()).collect(),
         wake_mode,
         sleep_after_idle: sleep.unwrap_or(default.sleep_after_idle),
         idle_timeout: decl.idle_timeout,
@@ -186,7 +162,7 @@ fn namepool(decl: &AgentDecl, files: &mut Files) -> Result<Vec<String>, Diagnost
 fn named_session(city: &City, decl: &NamedDecl) -> NamedSession {
     let dir = decl.dir.as_deref();
     NamedSession {
-        id: identity(city, dir, decl.name.as_ref().unwrap_or(&decl.template)).into(),
+        id: identity(city, dir, &decl.name).into(),
         template: identity(city, dir, &decl.template).into(),
         mode: decl.mode,
         default_satisfier: decl.default_satisfier,

@@ -3,6 +3,7 @@
 use std::{
     cell::RefCell,
     collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
     time::Duration,
 };
 
@@ -10,12 +11,13 @@ use gc_core::time::parse_duration;
 use serde::de::DeserializeOwned;
 use toml::{
     Spanned,
-    de::{DeTable, DeValue, ValueDeserializer},
+    de::{DeString, DeTable, DeValue, ValueDeserializer},
 };
 
+pub(super) use super::origin::Origin;
 use super::{
     diagnostic::{Diagnostic, Place, SourceFile},
-    unsupported::Unsupported,
+    unsupported::{Unsupported, instead_of},
 };
 
 const LIST_OF_TEXTS: &str = "a list of texts, such as [\"a\", \"b\"]";
@@ -43,34 +45,40 @@ impl Remarks {
     pub(super) fn into_parts(self) -> (Vec<Diagnostic>, Vec<String>) {
         let mut warnings = self.warnings.into_inner();
         warnings.sort_by_cached_key(|warning| (warning.file().to_owned(), warning.line()));
+        warnings.dedup();
         (warnings, self.ignored_keys.into_inner().into_iter().collect())
     }
 }
 
-/// Where a declaration and each of its keys were written. Keys may come from different files.
-#[derive(Clone, Debug)]
-pub(super) struct Origin {
-    pub(super) place: Place,
-    pub(super) keys: BTreeMap<&'static str, Place>,
+/// A key and its value.
+struct Entry<'a> {
+    file: &'a SourceFile,
+    name: Spanned<DeString<'a>>,
+    value: Spanned<DeValue<'a>>,
 }
 
-impl Origin {
-    pub(super) fn new(place: Place) -> Self {
-        Self { place, keys: BTreeMap::new() }
+impl<'a> Entry<'a> {
+    fn all(file: &'a SourceFile, table: DeTable<'a>) -> Vec<Self> {
+        table.into_iter().map(|(name, value)| Self { file, name, value }).collect()
     }
 
-    /// The place of a key, or of the declaration if it leaves the key out.
-    pub(super) fn of(&self, key: &str) -> &Place {
-        self.keys.get(key).unwrap_or(&self.place)
+    fn key(&self) -> &str {
+        self.name.get_ref()
+    }
+
+    fn place(&self) -> Place {
+        self.file.at(self.name.span())
     }
 }
 
 /// A table whose keys are taken out one at a time.
+///
+/// It may be [overlaid](Self::overlaid) from several files. Then the last value of a key counts,
+/// except that tables and maps merge, and lists of tables and placed texts add up.
 pub(super) struct Table<'a> {
-    file: &'a SourceFile,
     pub(super) remarks: &'a Remarks,
     path: String,
-    entries: DeTable<'a>,
+    entries: Vec<Entry<'a>>,
     asked: Vec<&'static str>,
     origin: Origin,
 }
@@ -83,8 +91,28 @@ impl<'a> Table<'a> {
         remarks: &'a Remarks,
     ) -> Result<Self, Diagnostic> {
         let entries = DeTable::parse(file.text()).map_err(|error| syntax_fault(file, &error))?;
-        let (entries, origin) = (entries.into_inner(), Origin::new(file.at(0..0)));
-        Ok(Self { file, remarks, path: path.into(), entries, asked: Vec::new(), origin })
+        let (entries, origin) =
+            (Entry::all(file, entries.into_inner()), Origin::new(file.at(0..0)));
+        Ok(Self { remarks, path: path.into(), entries, asked: Vec::new(), origin })
+    }
+
+    /// This table with the keys of `later` on top.
+    pub(super) fn overlaid(mut self, later: Self) -> Self {
+        if self.entries.is_empty() && self.asked.is_empty() {
+            return later;
+        }
+        self.entries.extend(later.entries);
+        self
+    }
+
+    /// The places of the keys taken so far.
+    pub(super) fn origin(&self) -> &Origin {
+        &self.origin
+    }
+
+    /// The directory of the file in which it starts.
+    pub(super) fn dir(&self) -> PathBuf {
+        self.origin.place.file().parent().map(PathBuf::from).unwrap_or_default()
     }
 
     /// The dotted path of a key of this table.
@@ -98,14 +126,27 @@ impl<'a> Table<'a> {
     }
 
     pub(super) fn holds_array(&self, key: &str) -> bool {
-        self.entries.get(key).is_some_and(|value| value.get_ref().is_array())
+        self.entries.iter().any(|entry| entry.key() == key && entry.value.get_ref().is_array())
     }
 
-    fn take(&mut self, key: &'static str) -> Option<Spanned<DeValue<'a>>> {
+    fn take(&mut self, key: &'static str) -> Vec<Entry<'a>> {
         self.asked.push(key);
-        let (name, value) = self.entries.remove_entry(key)?;
-        self.origin.keys.insert(key, self.file.at(name.span()));
-        Some(value)
+        let taken: Vec<_> = self.entries.extract_if(.., |entry| entry.key() == key).collect();
+        self.origin.keys.extend(taken.last().map(|entry| (key, entry.place())));
+        taken
+    }
+
+    fn decode<T: DeserializeOwned>(&self, entry: Entry<'a>, form: &str) -> Result<T, Diagnostic> {
+        let (path, span) = (self.path_of(entry.key()), entry.value.span());
+        if holds_nul(entry.value.get_ref()) {
+            return Err(entry
+                .place()
+                .report(format!("`{path}` holds a NUL character"), "remove it"));
+        }
+        T::deserialize(ValueDeserializer::from(entry.value)).map_err(|error| {
+            let place = entry.file.at(error.span().unwrap_or(span));
+            place.report(format!("`{path}`: {}", error.message()), format!("write {form}"))
+        })
     }
 
     /// The value of a key. `form` describes it to someone who wrote something else.
@@ -114,15 +155,24 @@ impl<'a> Table<'a> {
         key: &'static str,
         form: &str,
     ) -> Result<Option<T>, Diagnostic> {
-        let Some(value) = self.take(key) else { return Ok(None) };
-        if holds_nul(value.get_ref()) {
-            return Err(self.refuse(key, "holds a NUL character", "remove it"));
+        self.take(key).pop().map(|entry| self.decode(entry, form)).transpose()
+    }
+
+    /// A table of texts, which is empty if it is left out.
+    pub(super) fn map(
+        &mut self,
+        key: &'static str,
+        form: &str,
+    ) -> Result<BTreeMap<String, String>, Diagnostic> {
+        let mut map = BTreeMap::new();
+        for entry in self.take(key) {
+            let file = entry.file;
+            for (name, text) in self.decode::<BTreeMap<String, Spanned<String>>>(entry, form)? {
+                self.origin.members.insert((key, name.clone()), file.at(text.span()));
+                map.insert(name, text.into_inner());
+            }
         }
-        let span = value.span();
-        T::deserialize(ValueDeserializer::from(value)).map(Some).map_err(|error| {
-            let message = format!("`{}`: {}", self.path_of(key), error.message());
-            self.file.at(error.span().unwrap_or(span)).report(message, format!("write {form}"))
-        })
+        Ok(map)
     }
 
     /// A text. A blank one counts as unset.
@@ -133,11 +183,11 @@ impl<'a> Table<'a> {
 
     pub(super) fn required_text(&mut self, key: &'static str) -> Result<String, Diagnostic> {
         self.text(key)?.ok_or_else(|| {
-            let hint =
-                match self.entries.keys().find(|name| nearest(name.get_ref(), [key]).is_some()) {
-                    Some(name) => format!("change `{}` to `{key}`", name.get_ref()),
-                    None => format!("set `{key} = \"...\"` in this table"),
-                };
+            let mut names = self.entries.iter().map(Entry::key);
+            let hint = match names.find(|name| nearest(name, [key]).is_some()) {
+                Some(name) => format!("change `{name}` to `{key}`"),
+                None => format!("set `{key} = \"...\"` in this table"),
+            };
             self.refuse(key, "is missing or empty", &hint)
         })
     }
@@ -151,8 +201,13 @@ impl<'a> Table<'a> {
         &mut self,
         key: &'static str,
     ) -> Result<Vec<(String, Place)>, Diagnostic> {
-        let texts: Vec<Spanned<String>> = self.value(key, LIST_OF_TEXTS)?.unwrap_or_default();
-        Ok(texts.iter().map(|text| (text.get_ref().clone(), self.file.at(text.span()))).collect())
+        let mut all = Vec::new();
+        for entry in self.take(key) {
+            let file = entry.file;
+            let texts: Vec<Spanned<String>> = self.decode(entry, LIST_OF_TEXTS)?;
+            all.extend(texts.iter().map(|text| (text.get_ref().clone(), file.at(text.span()))));
+        }
+        Ok(all)
     }
 
     pub(super) fn flag(&mut self, key: &'static str) -> Result<Option<bool>, Diagnostic> {
@@ -197,75 +252,103 @@ impl<'a> Table<'a> {
 
     /// A `[key]` table, which is empty if it is left out.
     pub(super) fn table(&mut self, key: &'static str) -> Result<Self, Diagnostic> {
-        let absent = Spanned::new(0..0, DeValue::Table(DeTable::new()));
-        let value = self.take(key).unwrap_or(absent);
-        self.child(key, value, &format!("[{}]", self.path_of(key)))
+        let entries = self.take(key);
+        self.merged(key, entries, &format!("[{}]", self.path_of(key)))
+    }
+
+    /// The same, but only as the last file that has it wrote it.
+    pub(super) fn last_table(&mut self, key: &'static str) -> Result<Self, Diagnostic> {
+        let mut entries = self.take(key);
+        let last = entries.pop();
+        for replaced in entries {
+            self.remarks.warn(replaced.place().report(
+                format!("this table is not applied: {} replaces it whole", self.origin.of(key)),
+                format!("keep all of `[{key}]` in one file"),
+            ));
+        }
+        self.merged(key, Vec::from_iter(last), &format!("[{}]", self.path_of(key)))
     }
 
     /// The `[[key]]` tables.
     pub(super) fn tables(&mut self, key: &'static str) -> Result<Vec<Self>, Diagnostic> {
         let header = format!("[[{}]]", self.path_of(key));
-        match self.take(key).map(Spanned::into_inner) {
-            None => Ok(Vec::new()),
-            Some(DeValue::Array(items)) => {
-                items.into_iter().map(|item| self.child(key, item, &header)).collect()
+        let mut tables = Vec::new();
+        for entry in self.take(key) {
+            let place = entry.place();
+            let DeValue::Array(items) = entry.value.into_inner() else {
+                let message = format!("`{}` must be a list of tables", self.path_of(key));
+                return Err(place.report(message, format!("start each with `{header}`")));
+            };
+            for item in items {
+                tables.push(self.child(key, entry.file, item, &header)?);
             }
-            Some(_) => Err(self.refuse(
-                key,
-                "must be a list of tables",
-                &format!("start each with `{header}`"),
-            )),
         }
+        Ok(tables)
     }
 
-    /// The `[key.<name>]` tables, with their names.
+    /// What `read` makes of each `[[key]]` table.
+    pub(super) fn each<T>(
+        &mut self,
+        key: &'static str,
+        read: impl FnMut(Self) -> Result<T, Diagnostic>,
+    ) -> Result<Vec<T>, Diagnostic> {
+        self.tables(key)?.into_iter().map(read).collect()
+    }
+
+    /// The `[key.<name>]` tables, sorted by their names.
     pub(super) fn named_tables(
         &mut self,
         key: &'static str,
     ) -> Result<Vec<(String, Self)>, Diagnostic> {
         let mut parent = self.table(key)?;
         let header = format!("[{}.<name>]", parent.path);
-        let entries = std::mem::take(&mut parent.entries).into_iter();
-        entries
-            .map(|(name, value)| {
-                Ok((name.get_ref().to_string(), parent.child(name.get_ref(), value, &header)?))
-            })
-            .collect()
+        let mut by_name = BTreeMap::<String, Vec<_>>::new();
+        for entry in std::mem::take(&mut parent.entries) {
+            by_name.entry(entry.key().into()).or_default().push(entry);
+        }
+        let table = |(name, entries): (String, _)| {
+            parent.merged(&name, entries, &header).map(|table| (name, table))
+        };
+        by_name.into_iter().map(table).collect()
+    }
+
+    fn merged(&self, key: &str, entries: Vec<Entry<'a>>, header: &str) -> Result<Self, Diagnostic> {
+        let absent = self.under(key, self.origin.place.clone(), Vec::new());
+        entries.into_iter().try_fold(absent, |table, entry| {
+            Ok(table.overlaid(self.child(key, entry.file, entry.value, header)?))
+        })
     }
 
     fn child(
         &self,
         key: &str,
+        file: &'a SourceFile,
         value: Spanned<DeValue<'a>>,
         header: &str,
     ) -> Result<Self, Diagnostic> {
-        let (path, place) = (self.path_of(key), self.file.at(value.span()));
+        let place = file.at(value.span());
         let DeValue::Table(entries) = value.into_inner() else {
-            return Err(place
-                .report(format!("`{path}` must be a table"), format!("start it with `{header}`")));
+            let message = format!("`{}` must be a table", self.path_of(key));
+            return Err(place.report(message, format!("start it with `{header}`")));
         };
-        Ok(Self { path, entries, asked: Vec::new(), origin: Origin::new(place), ..*self })
+        Ok(self.under(key, place, Entry::all(file, entries)))
+    }
+
+    fn under(&self, key: &str, place: Place, entries: Vec<Entry<'a>>) -> Self {
+        let (path, origin) = (self.path_of(key), Origin::new(place));
+        Self { remarks: self.remarks, path, entries, asked: Vec::new(), origin }
     }
 
     /// Reports the keys that nobody took.
     pub(super) fn finish(self, unsupported: &Unsupported) -> Origin {
-        for (name, value) in &self.entries {
-            let (key, place) = (name.get_ref().as_ref(), self.file.at(name.span()));
+        for entry in &self.entries {
+            let (key, place) = (entry.key(), entry.place());
             let path = self.path_of(key);
-            // `[agents]` is a table of defaults, but `[[agents]]` is a slip for `[[agent]]`.
-            let is_slip = path == "agents" && value.get_ref().is_array();
-            if unsupported.unapplied().any(|known| known == key) && !is_slip {
-                self.remarks.warn(place.report(
-                    format!("`{path}` is not supported, so it is not applied"),
-                    "declare what it would add or change directly, or include a local pack",
-                ));
+            if unsupported.unapplied().any(|known| known == key) {
+                self.remarks
+                    .warn(place.report(format!("`{path}` is not applied"), instead_of(key)));
             } else if !unsupported.inert().any(|known| known == key) {
-                let known = self
-                    .asked
-                    .iter()
-                    .copied()
-                    .chain(unsupported.inert())
-                    .chain(unsupported.unapplied());
+                let known = self.asked.iter().copied().chain(unsupported.inert());
                 self.remarks.warn(match nearest(key, known.filter(|known| *known != key)) {
                     Some(meant) => place.report(
                         format!("unknown key `{path}`; did you mean `{meant}`?"),

@@ -18,17 +18,27 @@ impl Unsupported {
     }
 }
 
+/// The hint for a key that is not applied.
+pub(super) fn instead_of(key: &str) -> &'static str {
+    match key {
+        "pool" => {
+            "as in Gas City, only a patch may have this table; \
+             set `min_active_sessions`, `max_active_sessions` and `scale_check`"
+        }
+        "providers" | "rigs" => "move it to city.toml, or to the pack.toml beside it",
+        _ => "`gc` does not support it; declare what it would add or change directly",
+    }
+}
+
 pub(super) const NONE: Unsupported = Unsupported { inert: "", unapplied: "" };
 
 pub(super) const CITY: Unsupported = Unsupported {
     inert: "api beads chat_sessions convergence dolt events formulas mail orders service",
-    unapplied: "agent_defaults agents imports include packs patches store",
+    unapplied: "store",
 };
 
-pub(super) const WORKSPACE: Unsupported = Unsupported {
-    inert: "default_rig_includes install_agent_hooks session_template timezone",
-    unapplied: "suspended_on_start",
-};
+pub(super) const WORKSPACE: Unsupported =
+    Unsupported { inert: "install_agent_hooks session_template timezone", unapplied: "" };
 
 pub(super) const DAEMON: Unsupported = Unsupported {
     inert: "drift_drain_timeout formula_v2 graph_workflows max_wakes_per_tick nudge_dispatcher \
@@ -48,16 +58,28 @@ pub(super) const SESSION: Unsupported = Unsupported {
 pub(super) const RIG: Unsupported = Unsupported {
     inert: "default_sling_target default_sling_targets dolt_host dolt_port formula_vars \
             formulas_dir",
-    unapplied: "imports overrides patches suspended_on_start",
+    unapplied: "",
 };
 
 pub(super) const AGENT: Unsupported = Unsupported {
     inert: "assigned_work_defer_limit default_sling_formula hooks_installed \
-            inject_assigned_skills install_agent_hooks isolation lifecycle max_session_age \
+            inject_assigned_skills install_agent_hooks install_agent_hooks_append \
+            isolation lifecycle max_session_age \
             max_session_age_jitter mcp mcp_append mouse_mode on_boot on_death session skills \
             skills_append sling_query tmux_alias upstream",
     unapplied: "pool",
 };
+
+pub(super) const POOL: Unsupported = Unsupported { inert: "on_boot on_death", unapplied: "" };
+
+pub(super) const AGENT_DEFAULTS: Unsupported = Unsupported {
+    inert: "allow_env_override allow_overlay default_sling_formula inject_assigned_skills mcp \
+            model skills wake_mode",
+    unapplied: "",
+};
+
+/// The `[patches]` of a pack other than the city's own.
+pub(super) const PACK_PATCHES: Unsupported = Unsupported { inert: "", unapplied: "providers rigs" };
 
 pub(super) const PROVIDER: Unsupported = Unsupported {
     inert: "instructions_file path_check permission_modes print_args supports_acp supports_hooks \
@@ -66,10 +88,8 @@ pub(super) const PROVIDER: Unsupported = Unsupported {
 };
 
 /// The top level of a `pack.toml`.
-pub(super) const PACK_FILE: Unsupported = Unsupported {
-    inert: "commands doctor formulas global service",
-    unapplied: "agent_defaults agents imports patches",
-};
+pub(super) const PACK_FILE: Unsupported =
+    Unsupported { inert: "commands doctor formulas service", unapplied: "" };
 
 /// Its `[pack]` table.
-pub(super) const PACK: Unsupported = Unsupported { inert: "requires requires_gc", unapplied: "" };
+pub(super) const PACK: Unsupported = Unsupported { inert: "requires_gc", unapplied: "" };

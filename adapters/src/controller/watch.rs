@@ -90,7 +90,7 @@ fn watch_sources(sources: Vec<PathBuf>, changed: Sender<()>) -> notify::Result<i
     let dirs: BTreeSet<_> = sources.iter().filter_map(nearest_dir).collect();
     let matters = move |path: &PathBuf| {
         sources.iter().any(|source| {
-            source.starts_with(path) || (path.is_dir() && path.parent() == Some(source))
+            source.starts_with(path) || (path.parent() == Some(source) && path.is_dir())
         })
     };
     let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {

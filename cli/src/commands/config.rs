@@ -1,52 +1,70 @@
-//! `gc config check` and `gc reload`.
+//! `gc config …` and `gc reload`.
 
 use clap::Subcommand;
+use gc_adapters::config::{self, Section, Setting, Written};
 use gc_core::command::Trigger;
 use serde_json::json;
 
 use crate::{
     context::{Context, Warnings, invalid_config},
-    output::{Ran, cells, fields},
+    output::{Ran, cells, fields, line},
 };
 
 #[derive(Subcommand)]
 pub(crate) enum Verb {
     /// Validate the config on disk, and list the keys that have no effect
     Check,
+    /// Print the resolved city, with the file and line that each value came from
+    Show,
 }
 
 impl Verb {
     pub(super) fn run(self, context: &Context) -> Ran {
-        let Self::Check = self;
-        let loaded = context.load(Warnings::Show).map_err(|error| invalid_config(&error))?;
-        let agents = |implicit| {
-            let templates =
-                loaded.config.templates().filter(|template| template.implicit == implicit);
-            templates.map(|template| template.id.as_str()).collect::<Vec<_>>()
-        };
-        let named: Vec<_> = loaded.config.named_sessions().map(|named| named.id.as_str()).collect();
-        let mut warnings = Vec::from_iter(loaded.warnings.iter().map(|warning| warning.summary()));
-        warnings.extend(super::prime::check_prompts(context, &loaded.config));
-        let report = json!({
-            "agents": agents(false),
-            "implicit_agents": agents(true),
-            "named_sessions": named,
-            "ignored_keys": loaded.ignored_keys,
-            "warnings": warnings,
-        });
-        context.out.answer(&report, || {
-            let lists = fields([
-                ("agents", Some(cells(agents(false)))),
-                ("providers", Some(agents(true)).filter(|agents| !agents.is_empty()).map(cells)),
-                ("named sessions", Some(cells(&named))),
-                (
-                    "not acted on",
-                    Some(&loaded.ignored_keys).filter(|keys| !keys.is_empty()).map(cells),
-                ),
-            ]);
-            format!("The config is valid.\n{lists}")
-        })
+        match self {
+            Self::Check => check(context),
+            Self::Show => show(context),
+        }
     }
+}
+
+fn show(context: &Context) -> Ran {
+    let sections = config::show(context.city.root())?;
+    let remark = |from: &[Written]| if from.is_empty() { "default".into() } else { cells(from) };
+    let section = |Section { kind, name, from, values }: &Section| {
+        let heading = line(format_args!("[{kind} {name}]  # {from}"));
+        let values = values.iter().map(|Setting { key, value, from }| {
+            line(format_args!("{key} = {value}  # {}", remark(from)))
+        });
+        String::from_iter([heading].into_iter().chain(values).map(|line| line + "\n"))
+    };
+    context.out.answer(&sections, || Vec::from_iter(sections.iter().map(section)).join("\n"))
+}
+
+fn check(context: &Context) -> Ran {
+    let loaded = context.load(Warnings::Show).map_err(|error| invalid_config(&error))?;
+    let agents = |implicit| {
+        let templates = loaded.config.templates().filter(|template| template.implicit == implicit);
+        templates.map(|template| template.id.as_str()).collect::<Vec<_>>()
+    };
+    let named: Vec<_> = loaded.config.named_sessions().map(|named| named.id.as_str()).collect();
+    let mut warnings = Vec::from_iter(loaded.warnings.iter().map(|warning| warning.summary()));
+    warnings.extend(super::prime::check_prompts(context, &loaded.config));
+    let report = json!({
+        "agents": agents(false),
+        "implicit_agents": agents(true),
+        "named_sessions": named,
+        "ignored_keys": loaded.ignored_keys,
+        "warnings": warnings,
+    });
+    context.out.answer(&report, || {
+        let lists = fields([
+            ("agents", Some(cells(agents(false)))),
+            ("providers", Some(agents(true)).filter(|agents| !agents.is_empty()).map(cells)),
+            ("named sessions", Some(cells(&named))),
+            ("not acted on", Some(&loaded.ignored_keys).filter(|keys| !keys.is_empty()).map(cells)),
+        ]);
+        format!("The config is valid.\n{lists}")
+    })
 }
 
 pub(super) fn reload(context: &Context) -> Ran {

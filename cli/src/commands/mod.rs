@@ -6,6 +6,7 @@ mod doctor;
 mod hook;
 mod init;
 mod mail;
+mod pack;
 mod prime;
 mod selection;
 mod session;
@@ -43,6 +44,9 @@ pub(crate) enum Family {
     /// Examine the config
     #[command(subcommand)]
     Config(config::Verb),
+    /// Fetch git packs
+    #[command(subcommand)]
+    Pack(pack::Verb),
     /// Create, wake, suspend and close sessions
     #[command(subcommand)]
     Session(session::Verb),
@@ -68,7 +72,7 @@ pub(crate) enum Family {
     /// Suspend and resume an agent config
     #[command(subcommand)]
     Agent(suspension::AgentVerb),
-    /// List, suspend and resume rigs
+    /// Add, list, suspend and resume rigs
     #[command(subcommand)]
     Rig(suspension::RigVerb),
     /// Stop every session, and start none until `gc resume`
@@ -96,6 +100,7 @@ impl Family {
             Self::Status => status::run(&city()?),
             Self::Doctor => doctor::run(&city()?),
             Self::Config(verb) => verb.run(&city()?),
+            Self::Pack(verb) => verb.run(&city()?),
             Self::Session(verb) => verb.run(&city()?),
             Self::Sling(sling) => sling.run(&city()?),
             Self::Work(verb) => verb.run(&city()?),

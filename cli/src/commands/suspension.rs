@@ -29,6 +29,8 @@ pub(crate) enum AgentVerb {
 
 #[derive(Subcommand)]
 pub(crate) enum RigVerb {
+    /// Add a rig to city.toml
+    Add(super::pack::AddRig),
     /// List the rigs
     List,
     /// Stop the rig's sessions, and start none until it is resumed
@@ -59,6 +61,7 @@ impl RigVerb {
         match self {
             Self::Suspend { name } => set(context, Suspendable::Rig(name.into()), true),
             Self::Resume { name } => set(context, Suspendable::Rig(name.into()), false),
+            Self::Add(add) => add.run(context),
             Self::List => {
                 let rigs = context.view(|snapshot| status(snapshot, clock::now()))?.rigs;
                 let row = |rig: &RigStatus| {

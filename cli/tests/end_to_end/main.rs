@@ -4,6 +4,7 @@ mod city;
 mod config_change;
 mod controller;
 mod interface;
+mod packs;
 mod prompts;
 mod recording;
 mod sessions;
