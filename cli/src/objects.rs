@@ -29,6 +29,7 @@ pub(crate) fn session(bead: &Bead) -> Value {
         "failures": bead.health.failures(),
         "pause": bead.health.pause.map(|pause| json!({"kind": pause.kind, "until": rfc3339(pause.until)})),
         "last_exit": bead.last_exit,
+        "conversation_key": bead.conversation_key(),
         "alias_history": bead.alias_history,
         "bindings": bead.bindings,
     })

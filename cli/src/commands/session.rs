@@ -286,6 +286,7 @@ fn details(bead: &Bead, nudges: &[Arc<Nudge>]) -> String {
         ("starts", Some(bead.epoch.to_string())),
         ("created", Some(clock::rfc3339(bead.created_at))),
         ("paused until", bead.health.pause.map(|pause| clock::rfc3339(pause.until))),
+        ("conversation", bead.conversation_key()),
         ("bindings", some(cells(&bead.bindings))),
         (
             "last exit",
