@@ -1,7 +1,7 @@
 //! Puts a city together from its own files and the packs that it and its rigs pull in.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, btree_map::Entry},
     path::{Path, PathBuf},
     rc::Rc,
 };
@@ -51,10 +51,10 @@ pub(super) fn compose(
     let rigs = city.rigs.iter().map(|rig| (Some(rig.name.as_str()), rig.wanted.clone()));
     for (rig, wanted) in [(None, wanted_by_city(city, own.as_deref()))].into_iter().chain(rigs) {
         // Validation refuses a second rig of one name, more clearly than a clash of its agents.
-        if !packs.contains_key(&rig) {
+        if let Entry::Vacant(free) = packs.entry(rig) {
             let expansion = expand(city, shelf, &wanted, rig)?;
             all.append(expansion.declared);
-            packs.insert(rig, expansion.packs);
+            free.insert(expansion.packs);
         }
     }
 

@@ -93,8 +93,11 @@ impl Fetched {
         place: &Place,
         files: &mut Files,
     ) -> Result<Option<PathBuf>, Diagnostic> {
-        let missing =
-            || place.report(format!("{remote} has not been fetched"), "run `gc pack fetch`");
+        // The message names the command too, since `gc status` and the log show no hint.
+        let missing = || {
+            let message = format!("{remote} has not been fetched by `gc pack fetch`");
+            place.report(message, "run `gc pack fetch`")
+        };
         self.find(remote, files)?.map(Some).ok_or_else(missing)
     }
 }

@@ -64,6 +64,7 @@ fn a_git_pack_stays_at_its_pin_until_it_is_updated() {
     let first = upstream.publish("crew", &agent("old"));
     city.configure(&format!("imports.c.source = '{}//crew'", upstream.url()));
     assert!(city.refused("config check", "invalid_config").contains("run `gc pack fetch`"));
+    assert!(city.refused("status", "invalid_config").contains("`gc pack fetch`"));
 
     assert_eq!(
         city.gc("pack fetch"),
