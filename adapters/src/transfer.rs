@@ -79,6 +79,9 @@ pub fn parse(name: &str, text: &str) -> Result<Import, Error> {
 }
 
 fn add(import: &mut Import, value: Value) -> Result<(), String> {
+    if let Value::Array(values) = value {
+        return values.into_iter().try_for_each(|value| add(import, value));
+    }
     match value.get("_type").and_then(Value::as_str) {
         Some(NATIVE) => import.native.push(decode::<NativeLine>(value)?.record),
         Some(newer) if newer.starts_with("gc.") => {
@@ -115,6 +118,13 @@ fn decode<T: for<'a> Deserialize<'a>>(value: Value) -> Result<T, String> {
 fn legacy_bead(value: Value) -> Result<LegacyBead, String> {
     let label = value.get("id").map_or_else(|| "a bead".into(), |id| format!("bead {id}"));
     let issue: Issue = decode(value).map_err(|cause| format!("{label}: {cause}"))?;
+    // Any status but two is read as `open`, so a retyped `Closed` would bring the bead back.
+    let is_keyword = |letter| matches!(letter, 'a'..='z' | '0'..='9' | '_' | '-');
+    if let Some(status) = issue.status.as_ref().filter(|status| !status.chars().all(is_keyword)) {
+        return Err(format!(
+            "{label}: the status {status:?} is not a lower-case word, such as \"closed\""
+        ));
+    }
     let as_text = |value: Value| match value {
         Value::String(text) => text,
         Value::Null => String::new(),

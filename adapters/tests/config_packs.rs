@@ -45,7 +45,7 @@ fn a_pack_is_filtered_by_scope_and_stamped_into_each_rig() {
         ),
         ("crew/agents/chief/agent.toml", "scope = 'city'"),
         ("crew/agents/cook/agent.toml", "scope = 'rig'\ndepends_on = ['porter']"),
-        ("crew/agents/porter/namepool.txt", "\u{feff}# names\r\n ada \r\n\r\nbo\r\n"),
+        ("crew/agents/porter/namepool.txt", "\u{feff}# names\r ada \r\n\r\nbo\r\n"),
         ("crew/agents/_draft/agent.toml", "not toml"),
         ("crew/agents/README", ""),
     ]);

@@ -124,6 +124,6 @@ fn read_directory_agent(
 
 /// The names in a namepool file.
 pub(super) fn namepool_entries(file: &SourceFile) -> Vec<String> {
-    let lines = file.text().lines().map(str::trim);
+    let lines = file.text().split(['\n', '\r']).map(str::trim);
     lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(String::from).collect()
 }

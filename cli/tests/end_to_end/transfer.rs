@@ -73,3 +73,18 @@ fn an_import_is_all_or_nothing() {
     assert!(city.refused("import beads.json", "import_conflict").contains("gc-1"));
     assert_eq!((city.sessions().len(), city.gc("work list").as_array().unwrap().len()), (0, 1));
 }
+
+#[test]
+fn an_array_of_beads_imports_but_a_retyped_status_does_not() {
+    let city = City::new(MAYOR);
+    let list =
+        |status| json!([{"id": "a-1", "status": "deferred"}, {"id": "a-2", "status": status}]);
+    for retyped in ["Closed", "closed ", "closed."] {
+        city.write("list.json", &list(retyped).to_string());
+        assert!(city.refused("import list.json", "invalid_input").contains("\"a-2\": the status"));
+    }
+    city.write("list.json", &list("closed").to_string());
+    city.gc("import list.json");
+    let status = |id| city.gc(&format!("work show {id}"))["status"].take();
+    assert_eq!(["a-1", "a-2"].map(status), ["open", "closed"]);
+}
