@@ -111,7 +111,13 @@ impl<'a> Context<'a> {
                 env::current_dir().ok().and_then(|dir| self.city.rig_around(config, &dir)),
             ),
         };
-        Invocation { command, rig, caller: launch::calling_session(store_id), wait }
+        Invocation {
+            command,
+            rig,
+            caller: launch::calling_session(store_id),
+            wait,
+            idempotency: None,
+        }
     }
 
     /// Offers the store the config on disk. Returns the one in force, and whether that changed.

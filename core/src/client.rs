@@ -10,7 +10,7 @@ use crate::{
     error::{Code, Error},
     lifecycle::Backing,
     limits::CONFIRMATION,
-    names::{NamedId, Token},
+    names::{BeadId, NamedId, Token},
     runtime::{Condition, Observation},
     spelling::word,
     store::{Commit, Index, Key, Snapshot, Unreadable, Verdict},
@@ -62,6 +62,7 @@ pub struct Client {
     phase: Phase,
     /// When waiting ends, once it has begun.
     patience: Option<Timestamp>,
+    created: Option<BeadId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -79,12 +80,18 @@ enum Phase {
 impl Client {
     /// A client that is about to run `invocation`.
     pub fn new(invocation: impl Into<Invocation>) -> Self {
-        Self { invocation: Arc::new(invocation.into()), phase: Phase::Deciding, patience: None }
+        let invocation = Arc::new(invocation.into());
+        Self { invocation, phase: Phase::Deciding, patience: None, created: None }
     }
 
     /// The command being run.
     pub fn invocation(&self) -> &Invocation {
         &self.invocation
+    }
+
+    /// The session that a creation has stored. It exists even if the command then fails to start it.
+    pub fn created(&self) -> Option<&BeadId> {
+        self.created.as_ref()
     }
 
     /// What it needs next.
@@ -162,7 +169,12 @@ impl Client {
         }
     }
 
-    fn conclude(&self, decision: &Decision) -> Result<Phase, Error> {
+    fn conclude(&mut self, decision: &Decision) -> Result<Phase, Error> {
+        if let (Command::New(_) | Command::ProviderCreate(_), Some(Goal::Started(bead, _))) =
+            (&self.invocation.command, &decision.goal)
+        {
+            self.created = Some(bead.clone());
+        }
         let outcome = decision.outcome.clone()?;
         Ok(decision
             .goal

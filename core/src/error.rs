@@ -80,6 +80,12 @@ spelled_enum! {
         StaleRuntime = "stale_runtime",
         /// An imported ID is in use for something else.
         ImportConflict = "import_conflict",
+        /// The idempotency key was used for a different request.
+        IdempotencyMismatch = "idempotency_mismatch",
+        /// The provider has no such option.
+        UnknownOption = "unknown_option",
+        /// The option has no such value, or a request may not choose it.
+        InvalidOptionValue = "invalid_option_value",
         /// An argument or file is malformed, or the operation does not apply to its target.
         InvalidInput = "invalid_input",
         /// The config cannot be loaded or is not valid.

@@ -6,6 +6,8 @@ use core::time::Duration;
 pub const MAX_NAME_LENGTH: usize = 64;
 /// The longest title, mail body or nudge, in bytes.
 pub const MAX_TEXT_BYTES: usize = 1 << 20;
+/// The longest conversation, idempotency key or deduplication key, in bytes.
+pub const MAX_KEY_BYTES: usize = 1024;
 /// The largest `scale_check` answer or `min_active_sessions` that is believed.
 pub const MAX_DEMAND: u32 = 100_000;
 /// The most ephemerals that one commit mints. The next pass mints the rest.

@@ -148,6 +148,10 @@ name_type! {
     /// The key of an external conversation that can be bound to a session.
     Conversation
 }
+name_type! {
+    /// What a caller marks a request with, so that a retry of it is not taken for another.
+    IdempotencyKey
+}
 
 impl NamedId {
     /// The runtime name that every start of this identity uses, in every generation.

@@ -1,12 +1,13 @@
 //! What the properties must remember and the store does not. No decision reads it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use gc_core::{
     bead::{Bead, State},
     city::Retained,
     command::{Action, Command, Outcome},
-    names::{BeadId, NamedId, WorkId},
+    config::Fingerprint,
+    names::{BeadId, IdempotencyKey, NamedId, WorkId},
     runtime::{Effect, Tag},
     store::{Key, Record, Snapshot},
 };
@@ -24,6 +25,8 @@ pub(crate) struct History {
     pub(crate) started: BTreeSet<Tag>,
     /// The items whose present owner was written raw, which promises nothing.
     pub(crate) raw: BTreeSet<WorkId>,
+    /// The first session that was made under each key, and the request that made it.
+    pub(crate) keyed: BTreeMap<IdempotencyKey, (Fingerprint, BeadId)>,
 }
 
 /// Whom a wake is owed to.
@@ -61,9 +64,7 @@ impl Wake {
                 | Command::SendMail { to: target, notify: true, .. },
                 _,
             ) => target.clone(),
-            (Command::New { .. } | Command::ProviderCreate { .. }, _) => {
-                step.minted().next()?.id.token()
-            }
+            (Command::New(_) | Command::ProviderCreate(_), _) => step.minted().next()?.id.token(),
             (Command::Inbound { conversation, .. }, _) if step.applied() => {
                 match store.memory.get(&Key::Binding(conversation.clone())) {
                     Ok(Some(Record::Binding(binding))) => binding.bead.token(),
@@ -128,6 +129,10 @@ impl History {
         next.raw.retain(|id| before.owner(id) == after.owner(id));
         if let Some(Command::AssignRaw { work, .. }) = step.command() {
             next.raw.insert(work.clone());
+        }
+        let idempotency = step.invocation().and_then(|invocation| invocation.idempotency.clone());
+        if let Some((asked, bead)) = idempotency.zip(step.minted().next()) {
+            next.keyed.entry(asked.key).or_insert((asked.request, bead.id.clone()));
         }
         (next != *self).then_some(next)
     }

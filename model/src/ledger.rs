@@ -130,7 +130,7 @@ impl Ledger {
                 Record::Nudge(nudge) => ledger.nudges.push(nudge),
                 Record::Identity(identity) => ledger.identities.push(identity),
                 Record::Pool(pool) => ledger.pools.push(pool),
-                Record::Binding(_) => {}
+                Record::Binding(_) | Record::Fulfilled(_) => {}
             }
         }
         Self { memory, ..ledger }

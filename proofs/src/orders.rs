@@ -3,8 +3,10 @@
 use std::{sync::Arc, time::Duration};
 
 use gc_core::{
-    command::{Action, Ambient, Command, Reload, Suspendable, Trigger},
-    config::{CitySpec, Config},
+    command::{
+        Action, Ambient, Command, Creation, Idempotency, Placement, Reload, Suspendable, Trigger,
+    },
+    config::{CitySpec, Config, Fingerprint},
 };
 use gc_model::Order;
 
@@ -40,8 +42,18 @@ pub(crate) fn new_session(template: &str, alias: Option<&str>) -> Order {
     let flag = alias.map(|alias| format!(" --alias {alias}")).unwrap_or_default();
     order(
         format!("session new {template}{flag}"),
-        Command::New { template: template.into(), alias: alias.map(Into::into) },
+        Command::New(Creation { alias: alias.map(Into::into), ..Creation::of(template) }),
     )
+}
+
+/// Every such order has the same idempotency key.
+pub(crate) fn provider_create(provider: &str, message: &str) -> Order {
+    let words = format!("provider create {provider} --message {message}");
+    let creation = Creation { message: Some(message.into()), ..Creation::of(provider) };
+    let mut order = order(format!("{words} --key k"), Command::ProviderCreate(creation));
+    let request = Fingerprint::of_texts([words.as_str()]);
+    order.invocation.idempotency = Some(Idempotency { key: "k".into(), request });
+    order
 }
 
 pub(crate) fn alias(target: &str, alias: &str) -> Order {
@@ -96,6 +108,28 @@ pub(crate) fn route(template: &str) -> Order {
     order(
         format!("work route {ITEM} {template}"),
         Command::Route { work: ITEM.into(), template: template.into(), execution: false },
+    )
+}
+
+pub(crate) fn create_for(assignee: &str) -> Order {
+    let command = Command::CreateWork {
+        title: "task".into(),
+        description: String::new(),
+        blocked_by: Vec::new(),
+        placement: Placement { assignee: Some(Some(assignee.into())), ..Placement::default() },
+    };
+    order(format!("work create task --assignee {assignee}"), command)
+}
+
+/// Takes the item from its owner, and sets both of its routes.
+pub(crate) fn dispatch(template: &str) -> Order {
+    let route = || Some(Some(template.into()));
+    let placement =
+        Placement { assignee: Some(None), routed_to: route(), execution_routed_to: route() };
+    let routes = format!("--routed-to {template} --execution-routed-to {template}");
+    order(
+        format!("work update {ITEM} --assignee '' {routes}"),
+        Command::PlaceWork(ITEM.into(), placement),
     )
 }
 

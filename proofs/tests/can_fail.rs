@@ -29,6 +29,12 @@ fn a_store_that_ignores_guards_yields_the_shortest_counterexample() {
 }
 
 #[test]
+fn a_store_that_ignores_guards_lets_two_requests_share_a_key() {
+    let (property, story) = violation("idempotent-creation", Defect::GuardsIgnored);
+    assert_eq!(property, "s28_one_key_gives_one_session", "{story}");
+}
+
+#[test]
 fn a_runtime_that_shares_names_lets_a_late_start_run_twice() {
     let (property, story) = violation("c1-failed-starts", Defect::NamesShared);
     assert_eq!(property, "s2_one_live_runtime", "{story}");
@@ -104,7 +110,7 @@ fn a_world_that_misses_a_premise_or_a_witness_fails() {
 #[test]
 fn every_property_is_exercised_by_some_world() {
     let worlds = gc_proofs::worlds();
-    let numbers = (1..=27)
+    let numbers = (1..=28)
         .map(|number| format!("S{number}"))
         .chain((1..=12).map(|number| format!("L{number}")));
     let missing: Vec<_> = numbers

@@ -47,7 +47,7 @@ fn on_sqlite(case: &Case) -> Result<(), Failed> {
 
 fn check_surfaces(cases: &[Case]) -> Result<(), String> {
     let exercised: Vec<_> =
-        cases.iter().flat_map(|case| &case.steps).filter_map(matrix::surface_of).collect();
+        cases.iter().flat_map(|case| &case.steps).flat_map(matrix::surfaces_of).collect();
     let missing: Vec<_> = REGISTRY
         .iter()
         .filter(|surface| !exercised.contains(surface))

@@ -55,8 +55,11 @@ impl City {
         let mut workspace = top.table("workspace")?;
         let wanted = [PackRef::includes(&mut workspace)?, PackRef::imports(&mut top)?].concat();
         let default_rig_includes = workspace.texts("default_rig_includes")?.unwrap_or_default();
-        let (settings, settings_origin) =
-            read_settings(top.last_table("daemon")?, top.last_table("session")?)?;
+        let (settings, settings_origin) = read_settings(
+            top.last_table("daemon")?,
+            top.last_table("session")?,
+            top.last_table("api")?,
+        )?;
         let mut city = Self {
             workspace: Workspace::read(workspace)?,
             settings,
@@ -238,6 +241,7 @@ impl SleepClasses {
 fn read_settings(
     mut daemon: Table<'_>,
     mut session: Table<'_>,
+    api: Table<'_>,
 ) -> Result<(Settings, Origin), Diagnostic> {
     let default = Settings::default();
     let runtimes = [("tmux", RuntimeKind::Tmux), ("subprocess", RuntimeKind::Subprocess)];
@@ -247,6 +251,7 @@ fn read_settings(
         restart_window: daemon.duration("restart_window")?.unwrap_or(default.restart_window),
         shutdown_timeout: daemon.duration("shutdown_timeout")?.unwrap_or(default.shutdown_timeout),
         auto_reload: daemon.flag("auto_reload")?.unwrap_or(default.auto_reload),
+        api: super::api::read(api)?,
         runtime: session.choice("provider", &runtimes)?.unwrap_or(default.runtime),
         startup_timeout: session.duration("startup_timeout")?.unwrap_or(default.startup_timeout),
         setup_timeout: session.duration("setup_timeout")?.unwrap_or(default.setup_timeout),

@@ -4,6 +4,7 @@
 //! key stood. `compose` gathers the declarations of all packs and patches them. `resolve` applies
 //! inheritance and hands the result to `gc-core`, whose refusals it traces back to a line.
 
+mod api;
 mod city;
 mod compose;
 mod declaration;

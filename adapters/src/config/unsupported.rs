@@ -33,9 +33,11 @@ pub(super) fn instead_of(key: &str) -> &'static str {
 pub(super) const NONE: Unsupported = Unsupported { inert: "", unapplied: "" };
 
 pub(super) const CITY: Unsupported = Unsupported {
-    inert: "api beads chat_sessions convergence dolt events formulas mail orders service",
+    inert: "beads chat_sessions convergence dolt events formulas mail orders service",
     unapplied: "store",
 };
+
+pub(super) const API: Unsupported = Unsupported { inert: "allow_mutations", unapplied: "" };
 
 pub(super) const WORKSPACE: Unsupported =
     Unsupported { inert: "install_agent_hooks session_template timezone", unapplied: "" };

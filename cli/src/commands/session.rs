@@ -12,7 +12,7 @@ use clap::{Args, Subcommand};
 use gc_adapters::{city::io_error, clock, runtimes::Runtimes};
 use gc_core::{
     bead::{Bead, State},
-    command::{Action, Command, Outcome},
+    command::{Action, Command, Creation, Outcome},
     config::RuntimeKind,
     delivery::Nudge,
     error::Error,
@@ -36,6 +36,9 @@ pub(crate) enum Verb {
         /// A name to call it by
         #[arg(long)]
         alias: Option<String>,
+        /// Its own value for one of its provider's options, such as model=opus
+        #[arg(long = "option", value_name = "KEY=VALUE", value_parser = parse_option)]
+        options: Vec<(String, String)>,
         /// Do not attach
         #[arg(long)]
         no_attach: bool,
@@ -121,6 +124,11 @@ pub(crate) struct Awaited {
     waiting: Waiting,
 }
 
+fn parse_option(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').ok_or("write KEY=VALUE")?;
+    Ok((key.into(), value.into()))
+}
+
 fn parse_age(text: &str) -> Result<Duration, String> {
     let days = text.strip_suffix('d').and_then(|days| parse_duration(&format!("{days}h")).ok());
     days.map_or_else(
@@ -145,9 +153,13 @@ impl Verb {
             )
         };
         match self {
-            Self::New { config, alias, no_attach, waiting } => {
+            Self::New { config, alias, options, no_attach, waiting } => {
                 let outcome = context.run_waiting(
-                    Command::New { template: config.into(), alias },
+                    Command::New(Creation {
+                        alias,
+                        options: options.into_iter().collect(),
+                        ..Creation::of(config)
+                    }),
                     !waiting.no_wait,
                 )?;
                 let runtime = context

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use clap::{Args, Subcommand};
 use gc_adapters::clock;
 use gc_core::{
-    command::{Command, Outcome},
+    command::{Command, Outcome, Placement},
     work::{Work, WorkStatus},
 };
 
@@ -93,6 +93,8 @@ impl Verb {
             }
             Self::Create { title, blocked_by } => Command::CreateWork {
                 title,
+                description: String::new(),
+                placement: Placement::default(),
                 blocked_by: blocked_by.into_iter().map(Into::into).collect(),
             },
             Self::Claim(item) => Command::Claim(item.id.into()),

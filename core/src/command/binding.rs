@@ -3,7 +3,7 @@
 use alloc::{format, string::String, sync::Arc, vec::Vec};
 
 use super::{
-    Decided, Deciding, Outcome, checked_text,
+    Decided, Deciding, Outcome, checked_key, checked_text,
     session::{Reached, existing},
 };
 use crate::{
@@ -23,7 +23,7 @@ impl Deciding<'_> {
     }
 
     pub(super) fn bind(&mut self, conversation: &Conversation, target: &Token) -> Decided {
-        checked_text("conversation", conversation.as_str())?;
+        checked_key("conversation", conversation.as_str())?;
         let target = self.session(&surface::BIND, target)?;
         let bead = self.reach_bead(target)?;
         let binding = match self.binding(conversation)? {
@@ -70,6 +70,8 @@ impl Deciding<'_> {
         text: &str,
         dedup_key: Option<&String>,
     ) -> Decided {
+        checked_text("message", text)?;
+        dedup_key.map(|key| checked_key("deduplication key", key)).transpose()?;
         let Some(binding) = self.binding(conversation)? else { return Ok(Outcome::Done) };
         let Some(bead) = self.txn.by_id::<Bead>(binding.bead.token())? else {
             return Ok(Outcome::Done);

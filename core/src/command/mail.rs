@@ -23,7 +23,11 @@ impl Deciding<'_> {
         Ok(Outcome::Nudge(self.queue_nudge(&reached, text)?))
     }
 
-    fn queue_nudge(&mut self, reached: &Reached, text: &str) -> Result<Arc<Nudge>, Error> {
+    pub(super) fn queue_nudge(
+        &mut self,
+        reached: &Reached,
+        text: &str,
+    ) -> Result<Arc<Nudge>, Error> {
         let to = match reached {
             Reached::Bead(bead) => Recipient::Bead(bead.id.clone()),
             Reached::Successor(identity) => {

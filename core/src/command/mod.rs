@@ -5,23 +5,29 @@ mod alias;
 mod binding;
 mod city;
 mod close;
+mod create;
 mod hook;
+mod idempotency;
 mod mail;
 mod session;
 mod vocabulary;
 mod work;
+mod workflow;
 
 use alloc::{format, string::String, sync::Arc};
 
 use self::vocabulary::{is_template, route_surface, suspend_surface};
 pub use self::{
     city::{Reload, Suspendable, Trigger},
+    create::Creation,
+    idempotency::{Fulfilled, Idempotency},
     vocabulary::{Action, Ambient, Caller, Command, Invocation, MailboxView, Outcome},
+    workflow::Placement,
 };
 use crate::{
     bead::Bead,
     error::{Code, Error},
-    limits::MAX_TEXT_BYTES,
+    limits::{MAX_KEY_BYTES, MAX_TEXT_BYTES},
     names::{AgentId, BeadId, NamedId, RigName, Token},
     resolve::{
         self, SessionTarget,
@@ -90,7 +96,10 @@ pub(crate) fn decide(
         Deciding { txn, rig: None, caller: invocation.caller.as_ref(), goal: None, blocked: None };
     deciding.rig = deciding.ambient_rig(&invocation.rig)?;
     let stray = deciding.stray_caller()?;
-    let outcome = deciding.run(&invocation.command)?;
+    let outcome = match &invocation.idempotency {
+        Some(idempotency) => deciding.run_once(idempotency, &invocation.command)?,
+        None => deciding.run(&invocation.command)?,
+    };
     match (deciding.txn.finish(), stray) {
         (Some(_), Some(error)) => Err(error.into()),
         (commit, _) => Ok(Decision {
@@ -105,11 +114,9 @@ impl Deciding<'_> {
     fn run(&mut self, command: &Command) -> Decided {
         match command {
             Command::Session(action, target) => self.act_on_session(*action, target),
-            Command::New { template, alias } => {
-                self.create_session(&surface::NEW, template, alias.as_deref())
-            }
-            Command::ProviderCreate { provider, alias } => {
-                self.create_session(&surface::PROVIDER_CREATE, provider, alias.as_deref())
+            Command::New(creation) => self.create_session(&surface::NEW, creation),
+            Command::ProviderCreate(creation) => {
+                self.create_session(&surface::PROVIDER_CREATE, creation)
             }
             Command::Alias { target, alias } => self.rename(target, alias),
             Command::Nudge { target, text } => self.nudge(target, text),
@@ -119,7 +126,12 @@ impl Deciding<'_> {
                 self.sling_to_template(target, work)
             }
             Command::Sling { target, work } => self.sling_to_session(target, work),
-            Command::CreateWork { title, blocked_by } => self.create_work(title, blocked_by),
+            Command::CreateWork { title, description, blocked_by, placement } => {
+                self.place(placement, |this| this.draft_work(title, description, blocked_by))
+            }
+            Command::PlaceWork(work, placement) => {
+                self.place(placement, |this| this.unfinished_work(work).map(Arc::unwrap_or_clone))
+            }
             Command::ShowWork(work) => Ok(Outcome::Work(self.work(work)?)),
             Command::ListWork(statuses) => self.list_work(statuses),
             Command::Claim(work) => self.claim(work),
@@ -250,4 +262,13 @@ fn checked_text(noun: &str, text: &str) -> Result<String, Error> {
     } else {
         Ok(text.into())
     }
+}
+
+/// Refuses a `noun` that is blank, or too long to look things up by.
+fn checked_key(noun: &str, key: &str) -> Result<(), Error> {
+    if key.len() > MAX_KEY_BYTES {
+        let message = format!("the {noun} is longer than {MAX_KEY_BYTES} bytes");
+        return Err(invalid(message, "use a shorter one, such as a hash of it"));
+    }
+    checked_text(noun, key).map(drop)
 }

@@ -1,19 +1,16 @@
-//! Commands that create a session, or set and clear its marks.
+//! Commands that set and clear a session's marks, and list sessions.
 
 use alloc::{format, sync::Arc, vec::Vec};
 
 use super::{Action, Decided, Deciding, Goal, Halt, Outcome};
 use crate::{
-    bead::{Bead, Origin, State, StopReason},
+    bead::{Bead, State, StopReason},
     city::Retained,
     error::{Code, Error},
     journal::{Event, Reason},
     lifecycle::Backing,
-    names::{BeadId, NamedId, Token},
-    resolve::{
-        Name, Occupancy, SessionTarget,
-        surface::{self, Factory, Surface},
-    },
+    names::{NamedId, Token},
+    resolve::{Name, Occupancy, SessionTarget, surface},
     spelling::word,
     store::Index,
 };
@@ -129,7 +126,7 @@ impl Deciding<'_> {
         }
     }
 
-    fn expect_start(&mut self, bead: Arc<Bead>) -> Decided {
+    pub(super) fn expect_start(&mut self, bead: Arc<Bead>) -> Decided {
         let under_way = bead.state == State::Creating && bead.is_up();
         self.goal =
             Some(Goal::Started(bead.id.clone(), bead.epoch.saturating_add(u32::from(!under_way))));
@@ -144,27 +141,6 @@ impl Deciding<'_> {
         self.blocked =
             Backing::of(&bead, &self.txn.config, &self.txn.city).refusal(&bead, conflict);
         Ok(Outcome::Session(bead))
-    }
-
-    pub(super) fn create_session(
-        &mut self,
-        surface: &Surface<Factory>,
-        token: &Token,
-        alias: Option<&str>,
-    ) -> Decided {
-        let template = self.template(surface, token)?;
-        let mut bead = loop {
-            let id = BeadId::from_serial(self.txn.next_serial()?);
-            let bead = Bead::new(id, template.clone(), Origin::Manual, self.txn.now);
-            if self.txn.scan::<Bead>(Index::Claimants(bead.session_name.token()))?.is_empty() {
-                break bead;
-            }
-        };
-        bead.wake_pending = true;
-        bead.alias = alias.map(|alias| self.free_alias(&bead, alias)).transpose()?;
-        self.txn.note(Event::of_bead(None, &bead, Reason::Created));
-        let bead = self.txn.put(bead)?;
-        self.expect_start(bead)
     }
 
     pub(super) fn list_sessions(&mut self, template: Option<&Token>, closed: bool) -> Decided {

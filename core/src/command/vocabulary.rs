@@ -3,7 +3,7 @@
 use alloc::{boxed::Box, string::String, sync::Arc, vec::Vec};
 use core::time::Duration;
 
-use super::{Reload, Suspendable};
+use super::{Creation, Idempotency, Placement, Reload, Suspendable};
 use crate::{
     bead::Bead,
     config::Config,
@@ -29,11 +29,13 @@ pub struct Invocation {
     pub caller: Option<Caller>,
     /// Whether to wait for the outcome of a wake, attach, creation or close.
     pub wait: bool,
+    /// What makes a command that creates a session, work item, mail or nudge safe to repeat.
+    pub idempotency: Option<Idempotency>,
 }
 
 impl From<Command> for Invocation {
     fn from(command: Command) -> Self {
-        Self { command, rig: Ambient::None, caller: None, wait: false }
+        Self { command, rig: Ambient::None, caller: None, wait: false, idempotency: None }
     }
 }
 
@@ -57,16 +59,16 @@ pub struct Caller {
     pub epoch: Option<u32>,
 }
 
-/// What can be asked. Each [`Token`] is a target, resolved on the command's [`surface`](Self::surface).
+/// What can be asked. Each [`Token`] is a target, resolved on the command's [`surfaces`](Self::surfaces).
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "each variant's own text explains its fields")]
 pub enum Command {
     /// Does something to one session.
     Session(Action, Token),
     /// Creates a manual session of a config.
-    New { template: Token, alias: Option<String> },
+    New(Creation),
     /// The same, by a provider's name.
-    ProviderCreate { provider: Token, alias: Option<String> },
+    ProviderCreate(Creation),
     /// Gives a session another alias.
     Alias { target: Token, alias: String },
     /// Queues text to be typed into a session.
@@ -77,8 +79,10 @@ pub enum Command {
     Prune { older_than: Duration },
     /// Assigns work to a session, or routes it to a `template:`. `work` is an ID or a new item's title.
     Sling { target: Token, work: String },
-    /// Creates an item with no owner and no route.
-    CreateWork { title: String, blocked_by: Vec<WorkId> },
+    /// Creates an item, with whatever owner and routes its placement gives.
+    CreateWork { title: String, description: String, blocked_by: Vec<WorkId>, placement: Placement },
+    /// Changes an item's owner and routes together.
+    PlaceWork(WorkId, Placement),
     /// Reads one item.
     ShowWork(WorkId),
     /// Lists the items of these statuses.
@@ -243,12 +247,21 @@ impl MailboxView {
 }
 
 impl Command {
-    /// The registered surface on which it resolves its target, if it takes one.
-    pub fn surface(&self) -> Option<Registration> {
+    /// The registered surface on which it resolves each of its targets.
+    pub fn surfaces(&self) -> Vec<Registration> {
+        match self {
+            Self::CreateWork { placement, .. } | Self::PlaceWork(_, placement) => {
+                placement.surfaces().collect()
+            }
+            _ => self.only_surface().into_iter().collect(),
+        }
+    }
+
+    fn only_surface(&self) -> Option<Registration> {
         Some(match self {
             Self::Session(action, _) => action.surface().registration,
-            Self::New { .. } => surface::NEW.registration,
-            Self::ProviderCreate { .. } => surface::PROVIDER_CREATE.registration,
+            Self::New(_) => surface::NEW.registration,
+            Self::ProviderCreate(_) => surface::PROVIDER_CREATE.registration,
             Self::Alias { .. } => surface::ALIAS.registration,
             Self::Nudge { .. } => surface::NUDGE.registration,
             Self::List { template, .. } => template.as_ref().map(|_| surface::LIST.registration)?,
@@ -271,6 +284,7 @@ impl Command {
             Self::SetSuspended(Suspendable::Rig(_) | Suspendable::City, _)
             | Self::Prune { .. }
             | Self::CreateWork { .. }
+            | Self::PlaceWork(..)
             | Self::ShowWork(_)
             | Self::ListWork(_)
             | Self::Claim(_)

@@ -58,13 +58,21 @@ impl Deciding<'_> {
         Ok(Work { rig: self.rig.clone(), ..work })
     }
 
-    pub(super) fn create_work(&mut self, title: &str, blocked_by: &[WorkId]) -> Decided {
+    pub(super) fn draft_work(
+        &mut self,
+        title: &str,
+        description: &str,
+        blocked_by: &[WorkId],
+    ) -> Result<Work, Error> {
         let mut work = self.new_work(title)?;
+        if !description.trim().is_empty() {
+            work.description = checked_text("description", description)?;
+        }
         for id in blocked_by {
             work.blocked_by.insert(id.clone());
             work.waiting_for.extend(self.work(id)?.is_unfinished().then(|| id.clone()));
         }
-        Ok(Outcome::Work(self.txn.put(work)?))
+        Ok(work)
     }
 
     /// Text that names a record, or is shaped like an ID, is never taken for a title.
@@ -90,14 +98,19 @@ impl Deciding<'_> {
         self.give(Arc::unwrap_or_clone(work), &owner)
     }
 
-    /// Direct ownership carries no route, and a new owner has yet to claim.
     fn give(&mut self, mut work: Work, owner: &Bead) -> Decided {
-        if self.txn.exact_owner(&work)?.is_none_or(|former| former.id != owner.id) {
+        self.hand_over(&mut work, owner)?;
+        self.publish(work, Reason::Assigned(owner.id.token()))
+    }
+
+    /// Direct ownership carries no route, and a new owner has yet to claim.
+    pub(super) fn hand_over(&mut self, work: &mut Work, owner: &Bead) -> Result<(), Error> {
+        if self.txn.exact_owner(work)?.is_none_or(|former| former.id != owner.id) {
             work.status = WorkStatus::Open;
         }
         work.assignee = Some(owner.id.token());
         work.routed_to = None;
-        self.publish(work, Reason::Assigned(owner.id.token()))
+        Ok(())
     }
 
     pub(super) fn assign_raw(&mut self, id: &WorkId, assignee: &str) -> Decided {
@@ -129,6 +142,11 @@ impl Deciding<'_> {
 
     pub(super) fn requeue(&mut self, id: &WorkId) -> Decided {
         let mut work = Arc::unwrap_or_clone(self.unfinished_work(id)?);
+        self.release(&mut work)?;
+        self.publish(work, Reason::Requeued)
+    }
+
+    pub(super) fn release(&mut self, work: &mut Work) -> Result<(), Error> {
         work.assignee = None;
         work.status = WorkStatus::Open;
         // An import can leave an item waiting for something that it did not bring.
@@ -141,7 +159,7 @@ impl Deciding<'_> {
                 work.waiting_for.remove(&blocker);
             }
         }
-        self.publish(work, Reason::Requeued)
+        Ok(())
     }
 
     pub(super) fn finish(&mut self, id: &WorkId) -> Decided {
@@ -183,7 +201,7 @@ impl Deciding<'_> {
     }
 
     /// Work that has become actionable ends the rest of whoever is to do it.
-    fn store_and_announce(&mut self, work: Work) -> Result<Arc<Work>, Error> {
+    pub(super) fn store_and_announce(&mut self, work: Work) -> Result<Arc<Work>, Error> {
         if self.txn.by_id::<Work>(work.id.token())?.as_deref() != Some(&work) {
             if let Some(template) = work.demand_for() {
                 self.txn.edit_pool(template, Pool::note_arrival)?;

@@ -5,7 +5,7 @@ use alloc::{
     string::String,
     vec::Vec,
 };
-use core::time::Duration;
+use core::{net::SocketAddr, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -57,6 +57,8 @@ pub struct Settings {
     pub setup_timeout: Duration,
     /// Whether a saved edit takes force without `gc reload`.
     pub auto_reload: bool,
+    /// Where the HTTP API is served, if it is. Port 0 is any free one.
+    pub api: Option<SocketAddr>,
 }
 
 impl Default for Settings {
@@ -70,6 +72,7 @@ impl Default for Settings {
             startup_timeout: Duration::from_secs(60),
             setup_timeout: Duration::from_secs(10),
             auto_reload: true,
+            api: None,
         }
     }
 }

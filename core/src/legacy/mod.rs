@@ -123,7 +123,8 @@ fn birth(record: &Record) -> Option<(&'static str, Timestamp, &str)> {
         | Record::Config(_)
         | Record::Identity(_)
         | Record::Pool(_)
-        | Record::Binding(_) => None,
+        | Record::Binding(_)
+        | Record::Fulfilled(_) => None,
     }
 }
 

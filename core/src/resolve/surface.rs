@@ -76,6 +76,7 @@ registry! {
     MAIL_REPLY: Session, Materializes, "mail reply";
     SLING_SESSION: Session, Materializes, "sling";
     ASSIGN: Session, Materializes, "work assign";
+    WORKFLOW_ASSIGNEE: Session, Materializes, "workflow assignee";
     BIND: Session, Materializes, "bind";
     UNBIND: Session, Open, "unbind";
     UNPIN: Session, Open, "session unpin";
@@ -95,6 +96,8 @@ registry! {
     ROUTE: Factory, Open, "work route";
     EXECUTION_ROUTE: Factory, Open, "work route --execution";
     PRIME: Factory, Open, "prime";
+    WORKFLOW_ROUTE: Factory, Open, "workflow gc.routed_to";
+    WORKFLOW_EXECUTION_ROUTE: Factory, Open, "workflow gc.execution_routed_to";
     AGENT_SUSPEND: Factory, Open, "agent suspend";
     AGENT_RESUME: Factory, Open, "agent resume";
     PROVIDER_CREATE: Factory, Open, "provider create";

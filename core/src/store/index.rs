@@ -68,7 +68,7 @@ impl Record {
     /// Calls `post` with each index that this record belongs to, and its rank there.
     pub fn postings(&self, mut post: impl FnMut(Index, i64)) {
         match self {
-            Self::City(_) | Self::Config(_) => {}
+            Self::City(_) | Self::Config(_) | Self::Fulfilled(_) => {}
             Self::Bead(bead) => post_bead(bead, post),
             Self::Work(work) => post_work(work, |index| post(index, work.created_at.0)),
             Self::Mail(mail) => post_mail(mail, |index| post(index, mail.created_at.0)),

@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 use crate::{
     bead::Bead,
     city::{City, Identity, Pool},
+    command::Fulfilled,
     config::Config,
     delivery::{Binding, Mail, Nudge},
-    names::{AgentId, Conversation, NamedId, Token, serial_of},
+    names::{AgentId, Conversation, IdempotencyKey, NamedId, Token, serial_of},
     work::Work,
 };
 
@@ -30,6 +31,8 @@ pub enum Key {
     Pool(AgentId),
     /// A [`Binding`].
     Binding(Conversation),
+    /// A [`Fulfilled`] request.
+    Fulfilled(IdempotencyKey),
 }
 
 impl Key {
@@ -46,6 +49,7 @@ impl Key {
             Self::Identity(identity) => identity.as_str(),
             Self::Pool(template) => template.as_str(),
             Self::Binding(conversation) => conversation.as_str(),
+            Self::Fulfilled(key) => key.as_str(),
         }
     }
 }
@@ -59,6 +63,7 @@ impl fmt::Display for Key {
             Self::Identity(_) => "identity",
             Self::Pool(_) => "pool",
             Self::Binding(_) => "binding",
+            Self::Fulfilled(_) => "fulfilled",
         };
         write!(f, "{kind}:{}", self.name())
     }
@@ -120,4 +125,5 @@ records! {
     Identity identity => Key::Identity(identity.id.clone()),
     Pool pool => Key::Pool(pool.template.clone()),
     Binding binding => Key::Binding(binding.conversation.clone()),
+    Fulfilled request => Key::Fulfilled(request.idempotency.key.clone()),
 }

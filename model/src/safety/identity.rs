@@ -2,7 +2,8 @@
 
 use gc_core::{
     bead::{Bead, Origin},
-    command::{Action, Command},
+    command::{Action, Command, Outcome, Placement},
+    error::Code,
     health::Health,
     journal::Reason,
     names::{NamedId, WorkId},
@@ -90,8 +91,15 @@ pub(super) fn s12_successors_inherit_nothing(step: &Step<'_>) -> Finding {
     let successors =
         minted_names(step).filter(|(name, _)| predecessors(step, name).next().is_some());
     each(successors, |(name, bead)| {
-        let is_assigned =
-            matches!(step.command(), Some(Command::Sling { .. } | Command::Assign { .. }));
+        let is_assigned = matches!(
+            step.command(),
+            Some(
+                Command::Sling { .. }
+                    | Command::Assign { .. }
+                    | Command::CreateWork { placement: Placement { assignee: Some(_), .. }, .. }
+                    | Command::PlaceWork(_, Placement { assignee: Some(_), .. })
+            )
+        );
         let was_for_the_name = |id: &WorkId| {
             before.work.iter().any(|work| {
                 work.id == *id
@@ -124,5 +132,22 @@ pub(super) fn s21_repair_keeps_the_top_rank(step: &Step<'_>) -> Finding {
             .canonical(name)
             .filter(|rival| after.bead(rival.id.as_str()).is_some_and(|bead| bead.eligible));
         eligible.eq(top)
+    })
+}
+
+/// One idempotency key makes one session. That is the answer to every request like the first, and
+/// exactly those that differ are refused.
+pub(super) fn s28_one_key_gives_one_session(step: &Step<'_>) -> Finding {
+    let asked = step.invocation().and_then(|invocation| invocation.idempotency.as_ref());
+    let first = asked.and_then(|asked| step.after.history.keyed.get(&asked.key));
+    each(asked.zip(first), |(asked, (request, session))| {
+        let is_repeat = asked.request == *request;
+        step.minted().all(|bead| bead.id == *session)
+            && match step.outcome() {
+                Some(Ok(Outcome::Session(bead))) => is_repeat && bead.id == *session,
+                Some(Ok(_)) => false,
+                Some(Err(error)) => is_repeat != (error.code == Code::IdempotencyMismatch),
+                None => true,
+            }
     })
 }

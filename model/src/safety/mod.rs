@@ -49,8 +49,8 @@ macro_rules! properties {
     };
 }
 
-/// S1 to S27, and the limit that tells a runaway controller.
-pub const PROPERTIES: [Property; 28] = properties![
+/// S1 to S28, and the limit that tells a runaway controller.
+pub const PROPERTIES: [Property; 29] = properties![
     identity::s1_one_canonical_bead,
     identity::s2_one_live_runtime,
     identity::s3_names_are_held_once,
@@ -78,6 +78,7 @@ pub const PROPERTIES: [Property; 28] = properties![
     config::s25_names_come_from_the_config_in_force,
     demand::s26_dependencies_come_first,
     config::s27_the_config_in_force_is_valid,
+    identity::s28_one_key_gives_one_session,
     runs::limit_of_epochs_and_beads,
 ];
 

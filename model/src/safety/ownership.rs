@@ -2,7 +2,7 @@
 
 use gc_core::{
     bead::{Bead, Origin, State},
-    command::{Ambient, Command, Outcome},
+    command::{Ambient, Command, Creation, Outcome, Placement},
     error::Code,
     names::{AgentId, base_name, qualifier},
     work::WorkStatus,
@@ -51,6 +51,8 @@ pub(super) fn s14_ownership_moves_only_when_asked(step: &Step<'_>) -> Finding {
         Some(
             Command::Sling { .. }
                 | Command::Assign { .. }
+                | Command::CreateWork { placement: Placement { assignee: Some(_), .. }, .. }
+                | Command::PlaceWork(_, Placement { assignee: Some(_), .. })
                 | Command::Claim(_)
                 | Command::ClaimFirst(_)
                 | Command::Hook { claim: true }
@@ -122,7 +124,31 @@ pub(super) fn s23_resolution_stays_in_its_namespace(step: &Step<'_>) -> Finding 
                 None => owner.is_some_and(|owner| reaches_session(target.as_str(), owner)),
             }
         }
-        (Command::New { template, .. }, Ok(Outcome::Session(bead))) if !invocation.wait => {
+        (
+            Command::CreateWork { placement, .. } | Command::PlaceWork(_, placement),
+            Ok(Outcome::Work(work)),
+        ) if step.applied() => {
+            let owner = work.assignee.as_ref().and_then(|id| step.after.store.bead(id.as_str()));
+            let routes = [
+                (&placement.routed_to, &work.routed_to),
+                (&placement.execution_routed_to, &work.execution_routed_to),
+            ];
+            placement
+                .assignee
+                .iter()
+                .flatten()
+                .all(|token| owner.is_some_and(|owner| reaches_session(token.as_str(), owner)))
+                && routes.into_iter().all(|(asked, stored)| {
+                    asked.iter().flatten().all(|token| {
+                        stored.as_ref().is_some_and(|to| reaches_config(token.as_str(), to))
+                    })
+                })
+        }
+        (
+            Command::New(Creation { template, .. })
+            | Command::ProviderCreate(Creation { template, .. }),
+            Ok(Outcome::Session(bead)),
+        ) if !invocation.wait => {
             reaches_config(template.as_str(), &bead.template)
                 && step
                     .changes

@@ -1,5 +1,6 @@
 //! The catalogue. Each world is small, because each further command multiplies its states.
 
+mod boundaries;
 mod close_barrier;
 mod compound_faults;
 mod config_change;
@@ -34,6 +35,7 @@ pub fn worlds() -> Vec<World> {
         names::worlds(),
         operators::worlds(),
         providers::worlds(),
+        boundaries::worlds(),
     ]
     .concat()
 }

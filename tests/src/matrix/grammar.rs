@@ -4,7 +4,11 @@ use std::sync::Arc;
 
 use gc_adapters::{config, transfer};
 use gc_core::{
-    command::{Action, Command, MailboxView, Reload, Suspendable, Trigger},
+    command::{
+        Action, Command, Creation, Idempotency, MailboxView, Placement, Reload, Suspendable,
+        Trigger,
+    },
+    config::Fingerprint,
     limits::RETENTION,
     resolve::surface::{self, Registration},
     time::parse_duration,
@@ -39,15 +43,22 @@ impl Words {
     }
 }
 
-/// The registered surface that a step exercises, if any.
-pub fn surface_of(step: &Step) -> Option<Registration> {
-    let mut words = Words::of(step).ok()?;
+/// The registered surfaces that a step exercises.
+pub fn surfaces_of(step: &Step) -> Vec<Registration> {
+    let Ok(mut words) = Words::of(step) else { return Vec::new() };
     words.flag("--wait");
+    idempotency(&mut words);
     match words.as_strs().as_slice() {
-        ["doctor"] => Some(surface::DOCTOR.registration),
-        ["resolve", "compatibility", _] => Some(surface::STORED_OWNER.registration),
-        _ => command(words, step).ok()?.surface(),
+        ["doctor"] => vec![surface::DOCTOR.registration],
+        ["resolve", "compatibility", _] => vec![surface::STORED_OWNER.registration],
+        _ => command(words, step).map(|command| command.surfaces()).unwrap_or_default(),
     }
+}
+
+/// Takes `--key`. The other words are the request.
+pub(super) fn idempotency(words: &mut Words) -> Option<Idempotency> {
+    let key = words.option("--key")?.into();
+    Some(Idempotency { key, request: Fingerprint::of_texts(words.as_strs()) })
 }
 
 pub(super) fn reload(city_toml: &str, trigger: Trigger) -> Command {
@@ -62,12 +73,22 @@ pub(super) fn command(mut words: Words, step: &Step) -> Fallible<Command> {
     let [alias, template, before, dedup_key] =
         ["--alias", "--template", "--before", "--dedup"].map(|option| words.option(option));
     let blocked_by = std::iter::from_fn(|| words.option("--blocked-by")).map(Into::into).collect();
+    let options = std::iter::from_fn(|| words.option("--option"))
+        .map(|option| option.split_once('=').map(|(key, value)| (key.into(), value.into())))
+        .collect::<Option<_>>()
+        .ok_or("write `--option KEY=VALUE`")?;
+    let message = words.option("--message");
+    let creation = |template: &str| Creation { template: template.into(), alias, options, message };
+    let [assignee, routed_to, execution_routed_to] =
+        ["--assignee", "--routed-to", "--execution-routed-to"]
+            .map(|option| words.option(option).map(|text| (!text.is_empty()).then(|| text.into())));
+    let placement = Placement { assignee, routed_to, execution_routed_to };
     let config = || step.config.as_deref().ok_or("this step needs a `config`");
     let mailbox = |view, target: &[&str]| {
         Command::Mailbox(view, target.first().map(|target| (*target).into()))
     };
     Ok(match *words.as_strs().as_slice() {
-        ["session", "new", template] => Command::New { template: template.into(), alias },
+        ["session", "new", template] => Command::New(creation(template)),
         ["session", "alias", target, alias] => {
             Command::Alias { target: target.into(), alias: alias.into() }
         }
@@ -80,7 +101,13 @@ pub(super) fn command(mut words: Words, step: &Step) -> Fallible<Command> {
         }
         ["session", verb, target] => Command::Session(action(verb)?, target.into()),
         ["sling", target, work] => Command::Sling { target: target.into(), work: work.into() },
-        ["work", "create", title] => Command::CreateWork { title: title.into(), blocked_by },
+        ["work", "create", title] => Command::CreateWork {
+            title: title.into(),
+            description: String::new(),
+            blocked_by,
+            placement,
+        },
+        ["work", "update", work] => Command::PlaceWork(work.into(), placement),
         ["work", "claim", work] => Command::Claim(work.into()),
         ["work", "close", work] => Command::Finish(work.into()),
         ["work", "requeue", work] => Command::Requeue(work.into()),
@@ -121,9 +148,7 @@ pub(super) fn command(mut words: Words, step: &Step) -> Fallible<Command> {
         ["stop"] => Command::Stop,
         ["reload"] => reload(config()?, Trigger::Explicit),
         ["save"] => reload(config()?, Trigger::Saved),
-        ["provider", "create", provider] => {
-            Command::ProviderCreate { provider: provider.into(), alias }
-        }
+        ["provider", "create", provider] => Command::ProviderCreate(creation(provider)),
         ["bind", conversation, target] => {
             Command::Bind { conversation: conversation.into(), target: target.into() }
         }

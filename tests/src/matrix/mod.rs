@@ -13,7 +13,7 @@ use gc_adapters::store::Store;
 
 pub use self::{
     case::{Case, Step, load_cases, parse_cases},
-    grammar::surface_of,
+    grammar::surfaces_of,
     manual::check_manual,
     product::check_product,
     stage::Stage,

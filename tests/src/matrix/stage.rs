@@ -112,6 +112,7 @@ impl<S: Store> Stage<S> {
 
     fn invocation(&mut self, mut words: Words, step: &Step) -> Fallible<Invocation> {
         let wait = words.flag("--wait");
+        let idempotency = grammar::idempotency(&mut words);
         let mut caller = None;
         if let Some(id) = step.caller.as_deref() {
             let bead =
@@ -120,7 +121,7 @@ impl<S: Store> Stage<S> {
                 Some(Caller { bead: id.into(), epoch: step.epoch.or(bead.map(|bead| bead.epoch)) });
         }
         let rig = step.rig.as_deref().map_or(Ambient::None, |rig| Ambient::Rig(rig.into()));
-        Ok(Invocation { command: grammar::command(words, step)?, rig, caller, wait })
+        Ok(Invocation { command: grammar::command(words, step)?, rig, caller, wait, idempotency })
     }
 
     fn resolve(&mut self, class: &str, token: &str, rig: Option<&str>) -> Fallible<Answer> {

@@ -103,7 +103,8 @@ pub(super) fn of_city(
             | Record::Config(_)
             | Record::Identity(_)
             | Record::Pool(_)
-            | Record::Binding(_) => {}
+            | Record::Binding(_)
+            | Record::Fulfilled(_) => {}
         }
     }
     view["bead_count"] = json!(view["beads"].as_object().map(|beads| beads.len()));
@@ -137,6 +138,7 @@ fn of_bead(bead: &Bead) -> Value {
         "epoch": bead.epoch,
         "failures": bead.health.failures(),
         "bindings": bead.bindings,
+        "options": bead.options,
         "last_error": bead.last_exit.as_ref().filter(|exit| exit.failed).map(|exit| &exit.summary),
         "in_working_set": bead.is_in_working_set(),
     })

@@ -1,0 +1,87 @@
+//! Sets an item's owner and routes in one commit, each resolved in its own class.
+
+use alloc::sync::Arc;
+
+use super::{Decided, Deciding, Outcome, invalid};
+use crate::{
+    error::Error,
+    journal::{Event, Reason},
+    names::Token,
+    resolve::surface::{self, Registration},
+    work::Work,
+};
+
+/// Where a work item goes. A field that is `None` stays as it is, and `Some(None)` is cleared.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Placement {
+    /// The session that owns it.
+    pub assignee: Option<Option<Token>>,
+    /// The config that it is generic demand for.
+    pub routed_to: Option<Option<Token>>,
+    /// The config that will execute it.
+    pub execution_routed_to: Option<Option<Token>>,
+}
+
+impl Placement {
+    pub(super) fn surfaces(&self) -> impl Iterator<Item = Registration> {
+        [
+            (&self.assignee, surface::WORKFLOW_ASSIGNEE.registration),
+            (&self.routed_to, surface::WORKFLOW_ROUTE.registration),
+            (&self.execution_routed_to, surface::WORKFLOW_EXECUTION_ROUTE.registration),
+        ]
+        .into_iter()
+        .filter_map(|(field, surface)| matches!(field, Some(Some(_))).then_some(surface))
+    }
+}
+
+impl Deciding<'_> {
+    /// `item` gives the work once its owner exists, which therefore has the earlier ID.
+    pub(super) fn place(
+        &mut self,
+        placement: &Placement,
+        item: impl FnOnce(&mut Self) -> Result<Work, Error>,
+    ) -> Decided {
+        let Placement { assignee, routed_to, execution_routed_to } = placement;
+        let owner = match (assignee, routed_to) {
+            (Some(Some(_)), Some(Some(_))) => {
+                let message = "work that is given to a session carries no route";
+                return Err(invalid(message, "give an assignee or a route, not both").into());
+            }
+            (Some(Some(token)), _) => {
+                let target = self.session(&surface::WORKFLOW_ASSIGNEE, token)?;
+                Some(self.reach_bead(target)?)
+            }
+            (Some(None) | None, _) => None,
+        };
+        let mut work = item(self)?;
+        let id = work.id.token();
+        match (owner, assignee) {
+            (Some(owner), _) => {
+                self.hand_over(&mut work, &owner)?;
+                self.txn.note(Event::new(id.clone(), Reason::Assigned(owner.id.token())));
+            }
+            (None, Some(_)) if work.assignee.is_some() => {
+                self.release(&mut work)?;
+                self.txn.note(Event::new(id.clone(), Reason::Requeued));
+            }
+            (None, _) => work = Arc::unwrap_or_clone(self.txn.normalize_owner(&Arc::new(work))?),
+        }
+        for (asked, surface, route) in [
+            (routed_to, &surface::WORKFLOW_ROUTE, &mut work.routed_to),
+            (
+                execution_routed_to,
+                &surface::WORKFLOW_EXECUTION_ROUTE,
+                &mut work.execution_routed_to,
+            ),
+        ] {
+            let Some(asked) = asked else { continue };
+            let template = asked.as_ref().map(|token| self.template(surface, token)).transpose()?;
+            if *route != template {
+                let reason = template.clone().map_or(Reason::Unrouted, Reason::Routed);
+                self.txn.note(Event::new(id.clone(), reason));
+                *route = template;
+            }
+        }
+        Ok(Outcome::Work(self.store_and_announce(work)?))
+    }
+}
