@@ -92,7 +92,7 @@ fn explain(bead: &Bead, error: RuntimeError) -> Error {
                 "`gc session wake {id}` starts it, and `gc session show {id}` has its last output"
             ),
         ),
-        RuntimeError::NameTaken(_) | RuntimeError::Failed(_) => Error::new(
+        RuntimeError::NameTaken(_) | RuntimeError::Busy(_) | RuntimeError::Failed(_) => Error::new(
             Code::RuntimeFailed,
             error.to_string(),
             format!("`gc session show {id}` shows the session's state"),

@@ -6,6 +6,8 @@ mod city;
 mod lifecycle;
 #[path = "runtime_contract/ownership.rs"]
 mod ownership;
+#[path = "runtime_contract/readiness.rs"]
+mod readiness;
 #[path = "runtime_contract/terminal.rs"]
 mod terminal;
 
@@ -46,6 +48,10 @@ contract! {
     ownership::f21_a_copied_city_owns_nothing,
     ownership::f21_a_reused_pid_is_left_alone,
     ownership::a_damaged_record_is_an_error,
+    readiness::a_start_waits_for_the_agents_process,
+    readiness::the_wait_ends_at_its_limit_a_cancellation_or_a_death,
+    readiness::a_wrapper_that_outlives_its_agent_has_ended,
+    readiness::a_wrapper_may_start_its_agent_again_or_end_with_it,
     terminal::f22_the_environment_is_exactly_the_spawns,
     terminal::nudges_arrive_whole,
     terminal::output_is_activity_and_can_be_peeked,

@@ -7,17 +7,18 @@ use std::{
         mpsc::Sender,
     },
     thread::{self, JoinHandle},
+    time::Instant,
 };
 
 use gc_core::{
-    config::RuntimeKind,
+    config::{RuntimeKind, Terminal},
     runtime::{Effect, Launch, Report},
 };
 
 use super::Wake;
 use crate::{
     launch::{Launcher, Opening},
-    runtime::{RuntimeError, Spawn},
+    runtime::{Readiness, RuntimeError, Spawn},
     runtimes::Runtimes,
 };
 
@@ -87,13 +88,33 @@ impl Shared {
     }
 
     fn start(&self, launch: &Launch) -> Result<(), String> {
-        let prepared = self.launcher.prepare(launch)?;
+        let began = Instant::now();
+        let mut prepared = self.launcher.prepare(launch)?;
         let Opening { spawn, message, troubles } = prepared.open(&self.cancel)?;
         self.warn(launch, troubles);
         self.spawn(launch.runtime, &spawn).map_err(|error| error.to_string())?;
+        let (runtime, Launch { tag, name, .. }) = (self.runtimes.of_kind(launch.runtime), launch);
+        let terminal = &launch.process.terminal;
+        // The rest of the lease is for what follows.
+        let limit = launch.startup_timeout.saturating_sub(began.elapsed()) / 4 * 3;
+        let readiness = runtime.await_ready(tag, name, terminal, limit, &self.cancel);
+        self.warn(launch, readiness.as_ref().err().map(ToString::to_string));
+        if matches!(readiness, Ok(Readiness::Ended)) {
+            return Ok(());
+        }
+        prepared.env.extend(runtime.tmux_variables(tag, name));
         self.warn(launch, prepared.set_up(&self.cancel));
-        let runtime = self.runtimes.of_kind(launch.runtime);
-        match message.map(|text| runtime.nudge(&launch.tag, &launch.name, &text)) {
+        let enter = |text: String| match readiness {
+            Ok(Readiness::Ready) => runtime.nudge(tag, name, &text),
+            // Its prompt is given up on, but the message must not answer a question or reach a shell.
+            _ => runtime.offer(
+                tag,
+                name,
+                &Terminal { ready_prompt: None, ..terminal.clone() },
+                &text,
+            ),
+        };
+        match message.map(enter) {
             // A death shows in the next listing.
             None | Some(Ok(()) | Err(RuntimeError::NotRunning(_))) => {}
             Some(Err(error)) => self.warn(launch, [format!("its first message is lost: {error}")]),
@@ -102,7 +123,10 @@ impl Shared {
     }
 
     fn refresh(&self, launch: &Launch) -> Result<(), String> {
-        self.warn(launch, self.launcher.prepare(launch)?.refresh(&self.cancel));
+        let mut prepared = self.launcher.prepare(launch)?;
+        let runtime = self.runtimes.of_kind(launch.runtime);
+        prepared.env.extend(runtime.tmux_variables(&launch.tag, &launch.name));
+        self.warn(launch, prepared.refresh(&self.cancel));
         Ok(())
     }
 

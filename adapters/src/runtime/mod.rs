@@ -3,11 +3,14 @@
 //! Both keep the same records and run each command under the same keeper, so they differ only in
 //! where its input and output go. `docs/runtimes.md` describes the scheme.
 
+mod agent;
 pub(crate) mod child;
 mod exits;
 mod keeper;
 mod process;
+mod readiness;
 mod registry;
+mod screen;
 mod sessions;
 mod subprocess;
 mod tmux;
@@ -18,11 +21,12 @@ use std::{
     ffi::OsString,
     path::{Path, PathBuf},
     process::Command,
-    sync::Arc,
+    sync::{Arc, atomic::AtomicBool},
+    time::Duration,
 };
 
 use gc_core::{
-    config::RuntimeKind,
+    config::{RuntimeKind, Terminal},
     names::SessionName,
     runtime::{Sighting, Stop, Tag},
 };
@@ -53,9 +57,23 @@ pub enum RuntimeError {
     /// No live runtime has the tag.
     #[error("session {0} is not running")]
     NotRunning(Tag),
+    /// The session cannot take a message now, for this reason. Nothing was typed.
+    #[error("{0}")]
+    Busy(String),
     /// Anything else, with its cause and the next step.
     #[error("{0}")]
     Failed(String),
+}
+
+/// How the wait for a new agent ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Readiness {
+    /// It can take input.
+    Ready,
+    /// It runs, but the time ran out, the wait was cancelled, or it asks a person a question.
+    Unready,
+    /// It no longer runs. The next listing shows how it ended.
+    Ended,
 }
 
 /// Called, from any thread, when a runtime may have ended.
@@ -67,6 +85,20 @@ pub trait Runtime: Send + Sync {
     /// Starts a tagged runtime, unless a live one has the name. Remains under the name are cleared.
     fn start(&self, spawn: &Spawn) -> Result<(), RuntimeError>;
 
+    /// Waits at most `limit` until a new runtime can take input, and answers its start-up dialogs.
+    /// If the agent's process was seen, the runtime counts as ended once that has gone.
+    fn await_ready(
+        &self,
+        tag: &Tag,
+        name: &SessionName,
+        terminal: &Terminal,
+        limit: Duration,
+        cancel: &AtomicBool,
+    ) -> Result<Readiness, RuntimeError>;
+
+    /// The variables that aim a command's `tmux` at this runtime's pane, or else at nothing.
+    fn tmux_variables(&self, tag: &Tag, name: &SessionName) -> [(OsString, OsString); 3];
+
     /// Lists this city's runtimes and remains. An error means unknown, never none.
     fn observe(&self) -> Result<Vec<Sighting>, RuntimeError>;
 
@@ -74,8 +106,17 @@ pub trait Runtime: Send + Sync {
     /// there is none.
     fn stop(&self, stop: &Stop) -> Result<(), RuntimeError>;
 
-    /// Enters `text` as one message.
+    /// Enters `text` as one message, whatever the session is doing.
     fn nudge(&self, tag: &Tag, name: &SessionName, text: &str) -> Result<(), RuntimeError>;
+
+    /// The same, unless the session is [busy](RuntimeError::Busy).
+    fn offer(
+        &self,
+        tag: &Tag,
+        name: &SessionName,
+        terminal: &Terminal,
+        text: &str,
+    ) -> Result<(), RuntimeError>;
 
     /// The last `lines` lines of output.
     fn peek(&self, tag: &Tag, name: &SessionName, lines: usize) -> Result<String, RuntimeError>;

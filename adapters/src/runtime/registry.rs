@@ -26,10 +26,11 @@ pub(super) struct Record {
 }
 
 /// Where in tmux a keeper runs.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Pane {
     pub(super) server: Process,
     pub(super) id: u32,
+    pub(super) tty: PathBuf,
 }
 
 /// A recorded start, alive or not.

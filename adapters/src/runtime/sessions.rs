@@ -1,24 +1,28 @@
 //! What both runtimes do alike: the order of a start, a stop and a listing.
 
 use std::{
+    ffi::OsString,
     io,
     process::{Child, Command},
-    sync::Once,
-    time::Duration,
+    sync::{Once, atomic::AtomicBool},
+    time::{Duration, Instant},
 };
 
 use gc_core::{
+    config::Terminal,
     names::SessionName,
     runtime::{Condition, Exit, Sighting, Stop, Tag},
 };
-use rustix::process::Signal;
 
 use super::{
-    OnExit, Runtime, RuntimeError, Spawn,
+    OnExit, Readiness, Runtime, RuntimeError, Spawn,
+    agent::{Agent, WRAPPER_GRACE},
     exits::Exits,
     keeper::{self, Keeper},
     process::{self, Mark, Process},
+    readiness::{self, View, Wait},
     registry::{Lock, Pane, Record, Registry, Run},
+    screen::Key,
     tree,
 };
 
@@ -26,28 +30,43 @@ use super::{
 pub(super) const REMAINS_LINES: usize = 20;
 /// The grace of an ended session's leftover processes, when a start needs their name.
 const LEFTOVER_GRACE: Duration = Duration::from_secs(1);
+/// A `TMUX` that no server can have. Without one, `tmux` would go to the user's own server.
+const NO_SERVER: &str = "/dev/null/this-session-is-not-in-tmux,0,0";
 
 /// Where keepers run, and where their input and output go.
 pub(super) trait Host: Send + Sync {
     /// The variables that the host sets itself.
     const VARIABLES: &[&str];
+    /// Whether it can be looked at, and keys pressed.
+    const HAS_SCREEN: bool;
     /// What the host knows of all its sessions at one time.
     type Survey;
 
     /// Runs the keeper, which then waits at its gate.
     fn launch(&self, name: &SessionName, lock: &Lock, keeper: &Keeper) -> io::Result<Launched>;
-    /// Does what should wait until the start is recorded. The command has not run yet.
-    fn recorded(&self, record: &Record) -> io::Result<()>;
     fn survey(&self) -> Self::Survey;
     /// The condition of a run whose keeper was alive after the survey.
     fn alive(&self, run: &Run, survey: &Self::Survey) -> io::Result<Condition>;
     /// The last output of a run that has ended, as far as it can be had.
-    fn last_output(&self, run: &Run, survey: &Self::Survey) -> String;
+    fn last_output(&self, run: &Run) -> String;
     /// Lets go of a run whose processes are gone, and empties its directory.
     fn clear(&self, run: &Run, lock: &Lock) -> io::Result<()>;
     fn nudge(&self, run: &Run, text: &str) -> io::Result<()>;
     fn peek(&self, run: &Run, lines: usize) -> io::Result<String>;
     fn attach(&self, run: &Run) -> io::Result<Command>;
+
+    fn look(&self, _: &Run) -> io::Result<View> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    fn press(&self, _: &Run, _: Key) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    /// The values of `TMUX` and `TMUX_PANE`.
+    fn address(&self, _: &Run) -> Option<[OsString; 2]> {
+        None
+    }
 }
 
 /// A keeper at its gate.
@@ -80,7 +99,7 @@ impl<H: Host> Sessions<H> {
         // Litter does no harm, so failing to remove it does not fail a start.
         self.pruned.call_once(|| drop(self.registry.prune()));
         match self.registry.get(&spawn.name)? {
-            Some(run) if run.record.keeper.is_alive()? => return Ok(false),
+            Some(run) if is_running(&run)? => return Ok(false),
             Some(run) => {
                 tree::end(&run, LEFTOVER_GRACE)?;
                 self.host.clear(&run, &lock)?;
@@ -99,9 +118,8 @@ impl<H: Host> Sessions<H> {
         process::set_mark(keeper, mark);
         self.exits.follow(keeper, child);
         let record = Record { tag: spawn.tag.clone(), keeper, mark, pane };
-        let recorded = lock.publish(&file, &record).and_then(|()| self.host.recorded(&record));
         // Returning opens the gate.
-        recorded.inspect_err(|_| keeper.signal(Signal::KILL))
+        lock.publish(&file, &record)
     }
 
     fn sightings(&self) -> io::Result<Vec<Sighting>> {
@@ -110,13 +128,14 @@ impl<H: Host> Sessions<H> {
             return Ok(Vec::new());
         }
         let survey = self.host.survey();
+        let deadline = Instant::now() + WRAPPER_GRACE;
         let sight = |run: Run| {
-            let condition = if run.record.keeper.is_alive()? {
+            let condition = if run.record.keeper.is_alive()? && self.has_agent(&run, deadline)? {
                 self.exits.follow(run.record.keeper, None);
                 self.host.alive(&run, &survey)?
             } else {
                 let status = keeper::status(&run.dir);
-                let exit = Exit { status, output: self.host.last_output(&run, &survey) };
+                let exit = Exit { status, output: self.host.last_output(&run) };
                 // If it was cleared meanwhile, what was just read may be a successor's.
                 if self.tagged(&run.record.tag, &run.name)?.is_none() {
                     return Ok(None);
@@ -128,8 +147,18 @@ impl<H: Host> Sessions<H> {
         runs.into_iter().map(sight).filter_map(Result::transpose).collect()
     }
 
+    /// False once an agent that was seen has gone.
+    fn has_agent(&self, run: &Run, deadline: Instant) -> io::Result<bool> {
+        let agent = Agent::check(run, deadline)?;
+        if let Some(Agent::Running { process, .. }) = agent {
+            self.exits.follow(process, None);
+        }
+        Ok(!matches!(agent, Some(Agent::Gone)))
+    }
+
     fn end(&self, stop: &Stop) -> io::Result<()> {
         let Some(run) = self.tagged(&stop.tag, &stop.name)? else { return Ok(()) };
+        Agent::release(&run);
         // The record names only its own processes, so the name need not be locked for the grace.
         tree::end(&run, stop.grace)?;
         self.exits.forget(run.record.keeper);
@@ -146,8 +175,29 @@ impl<H: Host> Sessions<H> {
 
     fn live(&self, verb: &str, tag: &Tag, name: &SessionName) -> Result<Run, RuntimeError> {
         match self.tagged(tag, name).map_err(failed(verb, name))? {
-            Some(run) if run.record.keeper.is_alive().map_err(failed(verb, name))? => Ok(run),
+            Some(run) if is_running(&run).map_err(failed(verb, name))? => Ok(run),
             Some(_) | None => Err(RuntimeError::NotRunning(tag.clone())),
+        }
+    }
+
+    fn enter(
+        &self,
+        tag: &Tag,
+        name: &SessionName,
+        text: &str,
+        obstacle: impl FnOnce(&Run) -> io::Result<Option<String>>,
+    ) -> Result<(), RuntimeError> {
+        self.live("nudge", tag, name)?;
+        // The lock keeps two messages apart, and a successor away.
+        let _lock = self.registry.lock(name).map_err(failed("nudge", name))?;
+        let run = self.live("nudge", tag, name)?;
+        let explain = |error| match error {
+            _ if run.record.keeper.is_gone() => RuntimeError::NotRunning(tag.clone()),
+            error => failed("nudge", name)(error),
+        };
+        match obstacle(&run).map_err(explain)? {
+            Some(why) => Err(RuntimeError::Busy(why)),
+            None => self.host.nudge(&run, text).map_err(explain),
         }
     }
 }
@@ -156,6 +206,33 @@ impl<H: Host> Runtime for Sessions<H> {
     fn start(&self, spawn: &Spawn) -> Result<(), RuntimeError> {
         let started = self.start_if_free(spawn).map_err(failed("start", &spawn.name))?;
         if started { Ok(()) } else { Err(RuntimeError::NameTaken(spawn.name.clone())) }
+    }
+
+    fn await_ready(
+        &self,
+        tag: &Tag,
+        name: &SessionName,
+        terminal: &Terminal,
+        limit: Duration,
+        cancel: &AtomicBool,
+    ) -> Result<Readiness, RuntimeError> {
+        if *terminal == Terminal::default() {
+            return Ok(Readiness::Ready);
+        }
+        let Some(run) = self.tagged(tag, name).map_err(failed("wait for", name))? else {
+            return Ok(Readiness::Ended);
+        };
+        let wait =
+            Wait { host: &self.host, run: &run, terminal, began: Instant::now(), limit, cancel };
+        wait.finish().map_err(failed("wait for", name))
+    }
+
+    fn tmux_variables(&self, tag: &Tag, name: &SessionName) -> [(OsString, OsString); 3] {
+        let address = self.tagged(tag, name).ok().flatten().and_then(|run| self.host.address(&run));
+        let [server, pane] = address.unwrap_or([NO_SERVER.into(), OsString::new()]);
+        // Commands that were written for Gas City pass the last one to `-L`, unless it is empty.
+        [("TMUX", server), ("TMUX_PANE", pane), ("GC_TMUX_SOCKET", OsString::new())]
+            .map(|(name, value)| (name.into(), value))
     }
 
     fn observe(&self) -> Result<Vec<Sighting>, RuntimeError> {
@@ -170,14 +247,17 @@ impl<H: Host> Runtime for Sessions<H> {
     }
 
     fn nudge(&self, tag: &Tag, name: &SessionName, text: &str) -> Result<(), RuntimeError> {
-        self.live("nudge", tag, name)?;
-        // The lock keeps two messages apart, and a successor away.
-        let _lock = self.registry.lock(name).map_err(failed("nudge", name))?;
-        let run = self.live("nudge", tag, name)?;
-        self.host.nudge(&run, text).map_err(|error| match error {
-            _ if run.record.keeper.is_gone() => RuntimeError::NotRunning(tag.clone()),
-            error => failed("nudge", name)(error),
-        })
+        self.enter(tag, name, text, |_| Ok(None))
+    }
+
+    fn offer(
+        &self,
+        tag: &Tag,
+        name: &SessionName,
+        terminal: &Terminal,
+        text: &str,
+    ) -> Result<(), RuntimeError> {
+        self.enter(tag, name, text, |run| readiness::obstacle(&self.host, run, terminal))
     }
 
     fn peek(&self, tag: &Tag, name: &SessionName, lines: usize) -> Result<String, RuntimeError> {
@@ -198,6 +278,10 @@ impl<H: Host> Runtime for Sessions<H> {
     fn watch(&self, on_exit: OnExit) {
         self.exits.report_to(on_exit);
     }
+}
+
+fn is_running(run: &Run) -> io::Result<bool> {
+    Ok(run.record.keeper.is_alive()? && !matches!(Agent::of(run)?, Some(Agent::Gone)))
 }
 
 fn failed(verb: &str, name: &SessionName) -> impl Fn(io::Error) -> RuntimeError {

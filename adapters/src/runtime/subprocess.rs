@@ -14,7 +14,7 @@ use super::{
     child::{detach, last_lines},
     keeper::{Keeper, make_fifo},
     process::Process,
-    registry::{Lock, Record, Run, if_present},
+    registry::{Lock, Run, if_present},
     sessions::{Host, Launched, REMAINS_LINES},
 };
 
@@ -29,6 +29,7 @@ pub(super) struct Subprocess;
 
 impl Host for Subprocess {
     const VARIABLES: &[&str] = &[];
+    const HAS_SCREEN: bool = false;
     type Survey = ();
 
     fn launch(&self, _: &SessionName, lock: &Lock, keeper: &Keeper) -> io::Result<Launched> {
@@ -45,10 +46,6 @@ impl Host for Subprocess {
         Ok(Launched { keeper, child: Some(child), pane: None })
     }
 
-    fn recorded(&self, _: &Record) -> io::Result<()> {
-        Ok(())
-    }
-
     fn survey(&self) {}
 
     fn alive(&self, run: &Run, (): &()) -> io::Result<Condition> {
@@ -58,7 +55,7 @@ impl Host for Subprocess {
         Ok(Condition::Alive { last_activity: log.map(millis).map(Timestamp), attached: false })
     }
 
-    fn last_output(&self, run: &Run, (): &()) -> String {
+    fn last_output(&self, run: &Run) -> String {
         tail(run, REMAINS_LINES, REMAINS_BYTES).unwrap_or_default()
     }
 

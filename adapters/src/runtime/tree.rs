@@ -49,7 +49,12 @@ pub(super) fn end(run: &Run, grace: Duration) -> io::Result<()> {
     }
 }
 
-/// The run's live processes, oldest first. `known` remembers them from one look to the next, since
+/// The run's live processes, oldest first.
+pub(super) fn processes(run: &Run) -> io::Result<Vec<Process>> {
+    members(run, &mut HashSet::new())
+}
+
+/// The same. `known` remembers them from one look to the next, since
 /// a parent's end cuts the link to its children.
 fn members(run: &Run, known: &mut HashSet<Process>) -> io::Result<Vec<Process>> {
     let keeper = run.record.keeper;

@@ -138,6 +138,35 @@ impl City {
         files.find(|file| file.extension().is_some_and(|found| found == extension)).unwrap()
     }
 
+    /// Runs `tmux` on the city's server, as a user might.
+    pub(crate) fn tmux(&self, args: &[&str]) -> String {
+        let socket = self.file("sock");
+        let mut tmux = Command::new("tmux");
+        tmux.current_dir(socket.parent().unwrap()).arg("-uS").arg(socket.file_name().unwrap());
+        let output = tmux.args(args).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap().trim_end().into()
+    }
+
+    /// Attaches to `agent` from a pane of another city's tmux, until that city is dropped.
+    pub(crate) fn attach(&self, agent: &Spawn) -> Self {
+        let outer = Self::new(RuntimeKind::Tmux, "");
+        let attach = self.runtime.attach(&agent.tag, &agent.name).unwrap();
+        let words: Vec<_> = attach.get_args().map(|word| format!("'{}'", word.display())).collect();
+        let unset: Vec<_> = attach.get_envs().map(|(name, _)| name.display().to_string()).collect();
+        let command = format!("unset {}; exec tmux {}", unset.join(" "), words.join(" "));
+        let mut terminal = outer.spawn("terminal", 1, &command);
+        terminal.work_dir = attach.get_current_dir().unwrap().into();
+        terminal.env.insert("PATH".into(), env::var_os("PATH").unwrap());
+        outer.runtime.start(&terminal).unwrap();
+        eventually("the attachment", || self.is_attached(agent).then_some(()));
+        outer
+    }
+
+    pub(crate) fn is_attached(&self, spawn: &Spawn) -> bool {
+        matches!(self.condition(spawn), Some(Condition::Alive { attached: true, .. }))
+    }
+
     pub(crate) fn stop_all(&self) {
         for seen in self.runtime.observe().unwrap_or_default() {
             let _ =

@@ -12,7 +12,7 @@ use rustix::process::Signal;
 use crate::city::{City, FOREVER, eventually, ps, runs, signal};
 
 /// Waits for the next report of an exit.
-fn watch(city: &City) -> impl Fn() + use<> {
+pub(crate) fn watch(city: &City) -> impl Fn() + use<> {
     let (sender, receiver) = mpsc::channel();
     city.runtime.watch(Arc::new(move || sender.send(()).unwrap_or_default()));
     move || receiver.recv_timeout(Duration::from_secs(30)).unwrap()
@@ -60,7 +60,8 @@ pub(crate) fn stop_ends_the_whole_tree(city: &City) {
 }
 
 pub(crate) fn stop_lets_an_agent_shut_down(city: &City) {
-    let agent = "trap 'sleep 0.2; echo saved >saved; exit' TERM; sleep 600 & echo $$ >pid; wait";
+    // The child is forked before the trap is set, or it could swallow the signal.
+    let agent = "sleep 600 & trap 'sleep 0.2; echo saved >saved; exit' TERM; echo $$ >pid; wait";
     fs::write(city.dir.join("agent"), agent).unwrap();
     let spawn = city.start("a", 1, "sh agent; true");
     let pid = city.pid("pid");

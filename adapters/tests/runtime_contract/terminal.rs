@@ -1,6 +1,6 @@
 //! What goes into a session and what comes out, and what only one runtime does.
 
-use std::{collections::BTreeMap, fs, os::unix::fs::PermissionsExt, process::Command};
+use std::{collections::BTreeMap, fs, os::unix::fs::PermissionsExt};
 
 use gc_core::{config::RuntimeKind, runtime::Condition};
 use rustix::process::Signal;
@@ -97,6 +97,8 @@ fn f15_a_hung_or_unreachable_server_is_unknown() {
     let city = City::new(RuntimeKind::Tmux, "");
     let (spawn, pid) = city.sleeper("a", 1);
     let server = server_of(pid);
+    // A listing needs the server only while a terminal is attached.
+    let _user = city.attach(&spawn);
     signal(server, Signal::STOP);
     let hung = city.runtime.observe();
     signal(server, Signal::CONT);
@@ -130,24 +132,14 @@ fn the_server_goes_with_the_last_session_and_its_death_is_theirs() {
 #[test]
 #[ignore = "needs tmux"]
 fn attach_works_from_inside_another_tmux() {
-    let (inner, outer) = (City::new(RuntimeKind::Tmux, ""), City::new(RuntimeKind::Tmux, ""));
+    let inner = City::new(RuntimeKind::Tmux, "");
     let agent = inner.start("a", 1, "read line; echo $line >heard; exec sleep 600");
-    let attach: Command = inner.runtime.attach(&agent.tag, &agent.name).unwrap();
-    let words: Vec<_> = attach.get_args().map(|word| format!("'{}'", word.display())).collect();
-    let unset: Vec<_> = attach.get_envs().map(|(name, _)| name.display().to_string()).collect();
-    let command = format!("unset {}; exec tmux {}", unset.join(" "), words.join(" "));
-    let mut terminal = outer.spawn("terminal", 1, &command);
-    terminal.work_dir = attach.get_current_dir().unwrap().into();
-    terminal.env.insert("PATH".into(), std::env::var_os("PATH").unwrap());
-    outer.runtime.start(&terminal).unwrap();
-    let attached =
-        || matches!(inner.condition(&agent), Some(Condition::Alive { attached: true, .. }));
-    eventually("the attachment", || attached().then_some(()));
+    let user = inner.attach(&agent);
     // Ctrl-C in a message is text, and interrupts nothing.
     inner.runtime.nudge(&agent.tag, &agent.name, "a\u{3}b").unwrap();
     assert_eq!(inner.line("heard"), "au{3}b");
-    outer.stop(&terminal, FOREVER);
-    eventually("the detachment", || (!attached()).then_some(()));
+    drop(user);
+    eventually("the detachment", || (!inner.is_attached(&agent)).then_some(()));
     assert!(inner.is_alive(&agent));
 }
 
@@ -156,10 +148,7 @@ fn attach_works_from_inside_another_tmux() {
 fn a_pane_that_a_user_killed_is_an_exit_and_takes_no_neighbour_along() {
     let city = City::new(RuntimeKind::Tmux, "");
     let ((killed, _), (neighbour, _)) = (city.sleeper("a", 1), city.sleeper("b", 1));
-    let socket = city.file("sock");
-    let mut tmux = Command::new("tmux");
-    tmux.current_dir(socket.parent().unwrap()).arg("-S").arg(socket.file_name().unwrap());
-    assert!(tmux.args(["kill-session", "-t", "=a"]).status().unwrap().success());
+    city.tmux(&["kill-session", "-t", "=a"]);
     city.exit(&killed);
     city.stop(&killed, FOREVER);
     assert!(city.condition(&killed).is_none() && city.is_alive(&neighbour));

@@ -1,6 +1,10 @@
 //! Cities under tmux.
 
-use std::{env, fs, os::unix::fs::PermissionsExt, process::Command};
+use std::{
+    env, fs,
+    os::unix::fs::PermissionsExt,
+    process::{Command, Output},
+};
 
 use serde_json::json;
 
@@ -8,6 +12,40 @@ use crate::{
     city::{City, MAYOR, SCRIBE, eventually, is_alive, succeed, text, until},
     controller,
 };
+
+/// A person's terminal, which is a pane of a tmux server of their own.
+pub(crate) struct User<'a>(&'a City);
+
+impl<'a> User<'a> {
+    pub(crate) fn attach(city: &'a City, target: &str) -> Self {
+        let user = Self(city);
+        let attach = ["new-session", "-d", env!("CARGO_BIN_EXE_gc"), "session", "attach", target];
+        assert!(user.tmux(&attach).status.success());
+        user.sees(&format!("[{target}] 0:"));
+        user
+    }
+
+    pub(crate) fn tmux(&self, args: &[&str]) -> Output {
+        let mut tmux = Command::new("tmux");
+        tmux.args(["-u", "-f", "/dev/null", "-S", "outer"]).args(args);
+        tmux.current_dir(&self.0.root).env_remove("TMUX").output().unwrap()
+    }
+
+    #[track_caller]
+    pub(crate) fn sees(&self, words: &str) {
+        until(words, || text(&self.tmux(&["capture-pane", "-p"]).stdout).contains(words));
+    }
+
+    fn is_there(&self) -> bool {
+        self.tmux(&["has-session"]).status.success()
+    }
+}
+
+impl Drop for User<'_> {
+    fn drop(&mut self) {
+        self.tmux(&["kill-server"]);
+    }
+}
 
 #[test]
 #[ignore = "needs tmux"]
@@ -110,6 +148,8 @@ fn f15_nothing_stops_or_starts_while_tmux_cannot_be_asked() {
         ),
     );
     city.once("mayor", "active");
+    // A listing needs the server only while a terminal is attached.
+    let user = User::attach(&city, "mayor");
     city.write("broken", "");
     city.gc("session wake scribe --no-wait");
     until("three listings have failed", || city.read("failures").lines().count() >= 3);
@@ -120,6 +160,7 @@ fn f15_nothing_stops_or_starts_while_tmux_cannot_be_asked() {
     assert_eq!(city.gc("status")["runtime_error"], json!(null));
     assert!(is_alive(city.start_number(1)));
     assert_eq!(city.once("mayor", "active")["epoch"], 1);
+    assert!(user.is_there());
 }
 
 #[test]
@@ -138,27 +179,14 @@ fn f21_a_city_kills_no_pane_of_its_namesake_or_of_a_similar_name() {
 #[ignore = "needs tmux"]
 fn attach_wakes_a_session_and_connects_the_terminal() {
     let city = City::under("tmux", SCRIBE).start();
-    let outer = |args: &[&str]| {
-        Command::new("tmux")
-            .args(["-f", "/dev/null", "-S", "outer"])
-            .args(args)
-            .current_dir(&city.root)
-            .env_remove("TMUX")
-            .output()
-            .unwrap()
-    };
-    assert!(
-        outer(&["new-session", "-d", env!("CARGO_BIN_EXE_gc"), "session", "attach", "scribe"])
-            .status
-            .success()
-    );
+    let user = User::attach(&city, "scribe");
     eventually("typing reaches the agent", || {
-        outer(&["send-keys", "hello", "Enter"]);
+        user.tmux(&["send-keys", "hello", "Enter"]);
         city.read("heard-gc-1").contains("hello\n").then_some(())
     });
     assert!(city.gc("session peek scribe")["output"].as_str().unwrap().contains("hello"));
     city.gc("session close scribe");
-    until("the outer terminal has closed", || !outer(&["has-session"]).status.success());
+    until("the outer terminal has closed", || !user.is_there());
 }
 
 #[test]

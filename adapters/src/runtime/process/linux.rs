@@ -56,6 +56,15 @@ pub(in crate::runtime) fn list(mark: Mark) -> io::Result<Vec<Row>> {
     Ok(rows)
 }
 
+/// What a process goes by: its name, and the file names of its program and of a script that it runs.
+pub(in crate::runtime) fn names(pid: i32) -> Vec<String> {
+    let read = |file| fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
+    let (name, line) = (read("comm"), read("cmdline"));
+    let files = line.split(|byte| *byte == 0).take(2);
+    let files = files.filter_map(|path| path.rsplit(|byte| *byte == b'/').next());
+    files.chain([name.trim_ascii_end()]).map(|name| String::from_utf8_lossy(name).into()).collect()
+}
+
 /// One system call, since a stop asks it of every process. `rustix` cannot read without setting.
 fn mark_of(pid: i32) -> Option<Mark> {
     let (mut soft, mut hard) = (0, 0);

@@ -15,7 +15,9 @@ use std::{
 use rustix::process::{Pid, Signal, kill_process};
 use serde::{Deserialize, Serialize};
 
-pub(super) use self::system::{clear_own_mark, exit_descriptor, list, set_mark, started_before};
+pub(super) use self::system::{
+    clear_own_mark, exit_descriptor, list, names, set_mark, started_before,
+};
 
 /// The longest pause between two looks at something that is waited for.
 const LONGEST_PAUSE: Duration = Duration::from_millis(20);

@@ -3,12 +3,13 @@
 use std::{
     io,
     os::fd::OwnedFd,
+    path::Path,
     process::Command,
     time::{Duration, SystemTime},
 };
 
 use rustix::process::Pid;
-use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
+use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
 use super::{Mark, Process, Row};
 
@@ -43,6 +44,16 @@ fn rows(which: ProcessesToUpdate) -> Vec<Row> {
         marked: false,
     };
     system.processes().values().map(row).collect()
+}
+
+/// What a process goes by: its name, and the file names of its program and of a script that it runs.
+pub(in crate::runtime) fn names(pid: i32) -> Vec<String> {
+    let (mut system, pid) = (System::new(), sysinfo::Pid::from_u32(pid.cast_unsigned()));
+    let wanted = ProcessRefreshKind::nothing().without_tasks().with_cmd(UpdateKind::Always);
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, wanted);
+    let Some(process) = system.process(pid) else { return Vec::new() };
+    let files = process.cmd().iter().take(2).filter_map(|path| Path::new(path).file_name());
+    files.chain([process.name()]).map(|name| name.to_string_lossy().into()).collect()
 }
 
 pub(in crate::runtime) fn set_mark(_process: Process, _mark: Mark) {}

@@ -3,7 +3,10 @@
 use std::{
     env,
     ffi::OsStr,
+    fs,
     io::{self, ErrorKind},
+    os::unix::fs::MetadataExt,
+    path::PathBuf,
     process::Command,
     sync::atomic::AtomicBool,
     time::Duration,
@@ -26,6 +29,21 @@ const NO_SERVER: [&str; 4] =
 /// The socket's name in the registry. A copy of the city has another, even if made of hard links.
 pub(super) fn socket(registry: &Registry) -> io::Result<String> {
     Ok(format!("{}.sock", registry.place()?))
+}
+
+/// Whether it is certain, without a call, that no terminal is attached. The server keeps its socket
+/// executable while one is.
+pub(super) fn is_unattended(registry: &Registry) -> bool {
+    let socket = socket(registry).and_then(|name| fs::metadata(registry.root().join(name)));
+    socket.is_ok_and(|socket| socket.mode() & 0o100 == 0)
+}
+
+/// The socket's absolute path. On Linux it leads through the server's working directory, so that it
+/// fits a socket address and holds no comma, at which `TMUX` would be cut.
+pub(super) fn socket_path(registry: &Registry, server: i32) -> io::Result<PathBuf> {
+    let linux = cfg!(target_os = "linux");
+    let dir = if linux { format!("/proc/{server}/cwd").into() } else { registry.root().to_owned() };
+    Ok(dir.join(socket(registry)?))
 }
 
 /// `tmux`, aimed at the city's server. The socket's path is relative, so its length has no limit.

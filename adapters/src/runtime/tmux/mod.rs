@@ -4,9 +4,13 @@
 //! variables, paths and messages all travel in files.
 
 mod client;
+mod input;
+mod tty;
 
 use std::{
-    collections::HashMap,
+    collections::HashSet,
+    env,
+    ffi::OsString,
     fs,
     io::{self, ErrorKind},
     process::Command,
@@ -15,15 +19,18 @@ use std::{
 };
 
 use gc_core::{names::SessionName, runtime::Condition, time::Timestamp};
-use rustix::process::Signal;
+use rustix::process::{Signal, kill_process_group};
 
 use super::{
     child::last_lines,
     keeper::Keeper,
     process::{Process, wait_until},
-    registry::{Lock, Pane, Record, Registry, Run, write_private},
+    readiness::View,
+    registry::{Lock, Pane, Record, Registry, Run, if_present, write_private},
+    screen::{Key, Screen},
     sessions::{Host, Launched, REMAINS_LINES},
 };
+use crate::clock;
 
 const HISTORY_LINES: usize = 10_000;
 /// How long to wait for a server or session that is on its way out.
@@ -32,19 +39,16 @@ const EXIT_LIMIT: Duration = Duration::from_secs(2);
 const ENTER_DELAY: Duration = Duration::from_millis(200);
 /// What a guarded call prints when its pane is not there.
 const NO_PANE: &str = "gc-no-such-pane";
-/// A pane's first program. It drops the server's environment, and makes the socket's path absolute
-/// so that `tmux` works inside the session.
-const ENTRY: &str = r#"TMUX="$PWD/$TMUX" && cd "./$0" &&
-exec /usr/bin/env -i TERM="$TERM" TMUX="$TMUX" TMUX_PANE="$TMUX_PANE" /bin/sh "$@""#;
+/// A pane's first program. It drops the server's environment, and gives `TMUX` the path that
+/// [`client::socket_path`] does. Until the keeper has found its record, any failure ends with status
+/// 0, so that tmux keeps no pane that nobody would clear.
+const ENTRY: &str = r#"trap 'exit 0' EXIT
+root=/proc/$PPID/cwd; [ -d "$root" ] || root=$PWD
+cd "./$0" && exec /usr/bin/env -i TERM="$TERM" TMUX="$root/$TMUX" TMUX_PANE="$TMUX_PANE" \
+/bin/sh -c 'trap "exit 0" EXIT; . "./$0"' "$@""#;
 
 pub(super) struct Tmux {
     registry: Registry,
-}
-
-/// What the server says of one pane.
-pub(super) struct PaneState {
-    activity: Timestamp,
-    attached: bool,
 }
 
 impl Tmux {
@@ -55,7 +59,7 @@ impl Tmux {
     /// Runs the tmux commands in `script` if the record's pane is still there, with `%` standing
     /// for it. Pane numbers start over with each server, so the server is checked too.
     fn on_pane(&self, record: &Record, script: &str) -> io::Result<String> {
-        let Pane { server, id } = pane(record)?;
+        let Pane { server, id, .. } = pane(record)?;
         let gone = || io::Error::new(ErrorKind::NotFound, "its tmux pane is gone");
         if server.is_gone() {
             return Err(gone());
@@ -71,14 +75,15 @@ impl Tmux {
         }
     }
 
-    /// Sends `text` straight to the pane's program, even while a user scrolls in copy mode.
+    /// Sends `text` straight to the pane's program. Copy mode is left, since it hides that the
+    /// program has asked for bracketed paste.
     fn paste(&self, run: &Run, text: &str, flags: &str) -> io::Result<()> {
         let (file, name) = (run.dir.join("message"), &run.name);
         write_private(&file, text.as_bytes())?;
         let buffer = format!("-b gc-{name}");
         // Pasting into a dead pane crashes the server in tmux 3.3.
         let script = format!(
-            "load-buffer {buffer} './{name}/message' ; if-shell -F -t % '#{{pane_dead}}' \
+            "copy-mode -q -t % ; load-buffer {buffer} './{name}/message' ; if-shell -F -t % '#{{pane_dead}}' \
              'delete-buffer {buffer} ; display -p {NO_PANE}' 'paste-buffer -d {flags} {buffer} -t %'"
         );
         let pasted = self.on_pane(&run.record, &script);
@@ -92,9 +97,10 @@ impl Tmux {
 }
 
 impl Host for Tmux {
-    const VARIABLES: &[&str] = &["TERM", "TMUX", "TMUX_PANE"];
-    /// The panes, by number and keeper's pid.
-    type Survey = io::Result<HashMap<(u32, i32), PaneState>>;
+    const VARIABLES: &[&str] = &["TERM", "TMUX", "TMUX_PANE", "GC_TMUX_SOCKET"];
+    const HAS_SCREEN: bool = true;
+    /// The panes that a terminal is attached to.
+    type Survey = io::Result<HashSet<String>>;
 
     fn launch(&self, name: &SessionName, _: &Lock, keeper: &Keeper) -> io::Result<Launched> {
         let history = HISTORY_LINES.to_string();
@@ -103,20 +109,11 @@ impl Host for Tmux {
             &["set", "-g", "history-limit", &history, ";"][..],
             &["set", "-gq", "remain-on-exit-format", "", ";"],
             &["set", "-s", "escape-time", "10", ";"],
-            &[
-                "new-session",
-                "-d",
-                "-s",
-                name.as_str(),
-                "-n",
-                name.as_str(),
-                "-x",
-                "200",
-                "-y",
-                "50",
-            ],
-            &["-P", "-F", "#{pid} #{pane_pid} #{pane_id}"],
-            &["/bin/sh", "-c", ENTRY, name.as_str(), script, record_file],
+            &["new-session", "-d", "-s", name.as_str(), "-n", name.as_str()],
+            &["-x", "200", "-y", "50"],
+            &["-P", "-F", "#{pid} #{pane_pid} #{pane_id} #{pane_tty}"],
+            &["/bin/sh", "-c", ENTRY, name.as_str(), script, record_file, ";"],
+            &["set", "-p", "remain-on-exit", "failed"],
         ]
         .concat();
         // A server that has just lost its last session, and a keeper whose starter was killed, both
@@ -133,39 +130,38 @@ impl Host for Tmux {
             });
         }
         let answer = answer?;
-        let (server, keeper, id) = parse_launch(&answer).ok_or_else(|| unexpected(&answer))?;
-        let pane = Pane { server: Process::find(server)?, id };
+        let (server, keeper, id, tty) = parse_launch(&answer).ok_or_else(|| unexpected(&answer))?;
+        let pane = Pane { server: Process::find(server)?, id, tty: tty.into() };
         Ok(Launched { keeper: Process::find(keeper)?, child: None, pane: Some(pane) })
     }
 
-    /// Only now may the pane outlast its program: an unrecorded one would never be cleared.
-    fn recorded(&self, record: &Record) -> io::Result<()> {
-        self.on_pane(record, "set -p -t % remain-on-exit on").map(drop)
-    }
-
     fn survey(&self) -> Self::Survey {
-        let format = "#{pane_id} #{pane_pid} #{window_activity} #{session_attached}";
-        let answer = client::call(&self.registry, &["list-panes", "-a", "-F", format])?;
-        answer.lines().map(|line| parse_pane(line).ok_or_else(|| unexpected(line))).collect()
+        if client::is_unattended(&self.registry) {
+            return Ok(HashSet::new());
+        }
+        let call = ["list-panes", "-a", "-f", "#{session_attached}", "-F", "#{pane_id}"];
+        Ok(client::call(&self.registry, &call)?.lines().map(String::from).collect())
     }
 
     fn alive(&self, run: &Run, survey: &Self::Survey) -> io::Result<Condition> {
-        let Pane { server, id } = pane(&run.record)?;
-        let panes = survey.as_ref().map_err(|error| match error.kind() {
+        let Pane { server, id, tty } = pane(&run.record)?;
+        let attended = survey.as_ref().map_err(|error| match error.kind() {
             ErrorKind::NotConnected => io::Error::other(format!(
                 "{error}, yet `{}` runs; if the socket was deleted, `kill -USR1 {}` restores it",
                 run.name, server.pid
             )),
             _ => io::Error::other(error.to_string()),
         })?;
-        Ok(panes.get(&(id, run.record.keeper.pid)).map_or(Condition::Unknown, |pane| {
-            Condition::Alive { last_activity: Some(pane.activity), attached: pane.attached }
+        let attached = attended.contains(&format!("%{id}"));
+        // The terminal goes with its pane, a moment before the keeper does.
+        Ok(if_present(tty::last_output(tty))?.map_or(Condition::Unknown, |at| Condition::Alive {
+            last_activity: Some(at),
+            attached,
         }))
     }
 
-    fn last_output(&self, run: &Run, survey: &Self::Survey) -> String {
-        let output = survey.as_ref().ok().and_then(|_| self.peek(run, REMAINS_LINES).ok());
-        output.unwrap_or_default()
+    fn last_output(&self, run: &Run) -> String {
+        self.peek(run, REMAINS_LINES).unwrap_or_default()
     }
 
     fn clear(&self, run: &Run, lock: &Lock) -> io::Result<()> {
@@ -187,12 +183,18 @@ impl Host for Tmux {
 
     fn nudge(&self, run: &Run, text: &str) -> io::Result<()> {
         if !text.is_empty() {
+            let text = input::encode(text, tty::flush_key(&pane(&run.record)?.tty)?);
             // As a bracketed paste if the program asks for those, with line feeds unchanged.
-            self.paste(run, &without_keys(text), "-p -r")?;
+            self.paste(run, &text, "-p -r")?;
             thread::sleep(ENTER_DELAY);
         }
         // Without `-r`, tmux turns the line feed into the carriage return that Enter sends.
-        self.paste(run, "\n", "")
+        self.paste(run, "\n", "")?;
+        // With no terminal attached, some programs read no input until a signal wakes them.
+        if let Some(group) = run.record.keeper.id().filter(|_| !run.record.keeper.is_gone()) {
+            let _ = kill_process_group(group, Signal::WINCH);
+        }
+        Ok(())
     }
 
     fn peek(&self, run: &Run, lines: usize) -> io::Result<String> {
@@ -206,41 +208,66 @@ impl Host for Tmux {
     fn attach(&self, run: &Run) -> io::Result<Command> {
         let target = self.on_pane(&run.record, "display -p -t % '#{session_id}'")?;
         let mut command = client::command(&self.registry)?;
-        // With `TMUX` set, tmux may refuse to nest. `-E` keeps our variables out of the session.
-        command.args(["attach-session", "-E", "-t", target.trim()]).env_remove("TMUX");
+        let ours =
+            format!("{},{},", client::socket(&self.registry)?, pane(&run.record)?.server.pid);
+        // `-E` keeps our variables out of the session.
+        if env::var_os("TMUX").is_some_and(|around| around.to_string_lossy().contains(&ours)) {
+            // Nested in its own server, a session could end up showing itself without end.
+            command.args(["switch-client", "-E", "-t", target.trim()]);
+        } else {
+            // With `TMUX` set, tmux may refuse to nest.
+            command.args(["attach-session", "-E", "-t", target.trim()]).env_remove("TMUX");
+        }
         Ok(command)
     }
-}
 
-fn pane(record: &Record) -> io::Result<Pane> {
-    record.pane.ok_or_else(|| io::Error::other("its record names no tmux pane"))
-}
-
-/// `text` with its control characters spelled out. A terminal would take them as keys, such as
-/// Ctrl-C, or as the end of the paste.
-fn without_keys(text: &str) -> String {
-    let mut plain = String::with_capacity(text.len());
-    for letter in text.replace("\r\n", "\n").chars() {
-        if letter.is_control() && !matches!(letter, '\n' | '\t') {
-            plain.extend(letter.escape_default());
-        } else {
-            plain.push(letter);
-        }
+    fn look(&self, run: &Run) -> io::Result<View> {
+        let facts = "#{window_activity} #{session_attached} #{session_activity} #{pane_in_mode}";
+        let script = format!("display -p -t % '{facts}' ; capture-pane -p -J -t %");
+        let answer = self.on_pane(&run.record, &script)?;
+        parse_view(&answer).ok_or_else(|| unexpected(&answer))
     }
-    plain
+
+    fn press(&self, run: &Run, key: Key) -> io::Result<()> {
+        let key = match key {
+            Key::Up => "Up",
+            Key::Down => "Down",
+            Key::Enter => "Enter",
+        };
+        self.on_pane(&run.record, &format!("copy-mode -q -t % ; send-keys -t % {key}")).map(drop)
+    }
+
+    fn address(&self, run: &Run) -> Option<[OsString; 2]> {
+        let Pane { server, id, .. } = pane(&run.record).ok()?;
+        let mut address = client::socket_path(&self.registry, server.pid).ok()?.into_os_string();
+        address.push(format!(",{},0", server.pid));
+        Some([address, format!("%{id}").into()])
+    }
 }
 
-fn parse_launch(answer: &str) -> Option<(i32, i32, u32)> {
-    let mut fields = answer.split_whitespace();
-    let (server, keeper, id) = (fields.next()?, fields.next()?, fields.next()?);
-    Some((server.parse().ok()?, keeper.parse().ok()?, id.strip_prefix('%')?.parse().ok()?))
+fn pane(record: &Record) -> io::Result<&Pane> {
+    record.pane.as_ref().ok_or_else(|| io::Error::other("its record names no tmux pane"))
 }
 
-fn parse_pane(line: &str) -> Option<((u32, i32), PaneState)> {
-    let mut fields = line.strip_prefix('%')?.split(' ');
-    let key = (fields.next()?.parse().ok()?, fields.next()?.parse().ok()?);
-    let activity = Timestamp(fields.next()?.parse::<i64>().ok()?.saturating_mul(1000));
-    Some((key, PaneState { activity, attached: fields.next()? != "0" }))
+fn parse_launch(answer: &str) -> Option<(i32, i32, u32, &str)> {
+    let [server, keeper, id, tty] = Vec::from_iter(answer.split_whitespace())[..] else {
+        return None;
+    };
+    Some((server.parse().ok()?, keeper.parse().ok()?, id.strip_prefix('%')?.parse().ok()?, tty))
+}
+
+fn parse_view(answer: &str) -> Option<View> {
+    let (facts, screen) = answer.split_once('\n')?;
+    let [output, clients, key, modes] = Vec::from_iter(facts.split(' '))[..] else { return None };
+    let since = |seconds: &str| {
+        Some(clock::now().since(Timestamp(seconds.parse::<i64>().ok()?.saturating_mul(1000))))
+    };
+    Some(View {
+        screen: Screen::new(screen),
+        silence: since(output)?,
+        pause: (clients != "0").then_some(since(key)?),
+        scrolling: modes != "0",
+    })
 }
 
 fn unexpected(answer: &str) -> io::Error {

@@ -1,0 +1,28 @@
+//! Turns a message into bytes that a terminal passes on unchanged.
+
+/// The most bytes that go into a terminal in line mode without a flush. macOS holds 1,024, and
+/// Linux 4,095. The kernel drops the rest of a longer line.
+const LINE_BYTES: usize = 1000;
+
+/// `text` with its control characters spelled out, since a terminal would take them as keys or as
+/// the end of the paste, and with `flush_key` inside each long line.
+pub(super) fn encode(text: &str, flush_key: Option<char>) -> String {
+    let mut encoded = String::with_capacity(text.len());
+    let mut flushed = 0;
+    for letter in text.replace("\r\n", "\n").chars() {
+        if encoded.len() - flushed >= LINE_BYTES {
+            encoded.extend(flush_key);
+            flushed = encoded.len();
+        }
+        if letter.is_control() && !matches!(letter, '\n' | '\t') {
+            encoded.extend(letter.escape_default());
+        } else {
+            encoded.push(letter);
+        }
+        // At the start of a line, the flush key would end the input.
+        if letter == '\n' {
+            flushed = encoded.len();
+        }
+    }
+    encoded
+}
