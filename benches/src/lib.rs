@@ -2,95 +2,170 @@
 
 use std::{error::Error, sync::Arc};
 
+use gc_adapters::store::{Sqlite, Store};
 use gc_core::{
-    city::City,
+    bead::{Bead, Origin, Run, State},
+    city::{City, Identity},
     config::{Agent, CitySpec, Config, Fingerprint, Mode, NamedSession, Process},
     fleet::Fleet,
-    names::AgentId,
+    names::{AgentId, BeadId},
     reconcile::{Memory, Plan, reconcile},
-    runtime::{Condition, Observation, Sighting},
-    store::{MemoryStore, Record},
+    runtime::{Condition, Exit, Observation, Sighting},
+    store::{Commit, MemoryStore, Record, Snapshot, Write},
     time::Timestamp,
 };
 
-const NOW: Timestamp = Timestamp(0);
-const AGENTS: u32 = 10;
+/// Any failure ends a benchmark.
+pub type Fallible<T> = Result<T, Box<dyn Error>>;
+
+/// Late enough for every run to be past its probation.
+pub const NOW: Timestamp = Timestamp(60_000);
+const AGENTS: u64 = 10;
+/// One session in so many is named, and the others are ephemeral.
+const NAMED_ONE_IN: u64 = 10;
+
+/// What a pass finds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Situation {
+    /// Everything runs, and there is nothing to do.
+    Steady,
+    /// Nothing has started.
+    ColdStart,
+    /// One runtime in a hundred has exited.
+    Churn,
+    /// Every agent's command has changed.
+    MassDrift,
+    /// Every named session has a second bead.
+    Duplicates,
+}
+
+/// A city of ten agents. A tenth of its sessions are `always` ones, and the rest are their floors.
+pub struct Scenario {
+    /// What its store holds.
+    pub records: Vec<Record>,
+    observation: Arc<Observation>,
+}
 
 /// Everything that one pass is given.
 #[derive(Clone)]
 pub struct Input {
     fleet: Fleet,
     observation: Arc<Observation>,
-    memory: Memory,
 }
 
 impl Input {
     /// Runs the pass.
-    pub fn reconcile(mut self) -> Plan {
-        reconcile(self.fleet, &self.observation, &mut self.memory, &NOW)
+    pub fn reconcile(self) -> Plan {
+        reconcile(self.fleet, &self.observation, &mut Memory::new(host()), &NOW)
     }
-}
-
-/// A city of ten agents, each with one `always` session and a floor of ephemerals, `sessions` in all.
-pub struct Scenario {
-    /// Before anything has started.
-    pub cold: Input,
-    /// With everything running, and nothing to do.
-    pub steady: Input,
 }
 
 impl Scenario {
-    /// Brings such a city up, by passes whose every commit applies and every start lands.
-    pub fn of(sessions: u32) -> Result<Self, Box<dyn Error>> {
-        let mut store =
-            MemoryStore::from_iter([Record::from(City::default()), config(sessions)?.into()]);
-        let mut running = Vec::new();
-        let read = |store: &MemoryStore, running: &[Sighting]| -> Result<Input, Box<dyn Error>> {
-            let observation = Arc::new(Observation::Listed(running.to_vec()));
-            let memory = Memory::new(Fingerprint::of_texts([]));
-            Ok(Input { fleet: Fleet::read(store, Some(&observation), NOW)?, observation, memory })
-        };
-        let cold = read(&store, &running)?;
-        loop {
-            let steady = read(&store, &running)?;
-            let plan = steady.clone().reconcile();
-            if plan.commits.is_empty() {
-                let complete = u32::try_from(running.len()) == Ok(sessions);
-                return if complete {
-                    Ok(Self { cold, steady })
-                } else {
-                    Err(format!("only {} sessions came up", running.len()).into())
-                };
+    /// A city of `sessions` sessions, a multiple of 100, in `situation`.
+    pub fn new(situation: Situation, sessions: u64) -> Fallible<Self> {
+        let launched = config(sessions, "v1")?;
+        let mut records = Vec::from([Record::from(City::default())]);
+        let mut sightings = Vec::new();
+        for serial in (1..=sessions).filter(|_| situation != Situation::ColdStart) {
+            let bead = running(serial, &launched);
+            let condition = match situation == Situation::Churn && serial % 100 == 1 {
+                true => Condition::Exited(Exit::default()),
+                false => Condition::Alive { last_activity: Some(NOW), attached: false },
+            };
+            // Its own copy of each text, as a real listing has.
+            let (tag, name) = (bead.tag(), bead.session_name.as_str().into());
+            let tag = gc_core::runtime::Tag { bead: tag.bead.as_str().into(), ..tag };
+            sightings.push(Sighting { tag, name, condition });
+            if let Some(id) = bead.identity().cloned() {
+                records.push(Identity { id, generation: 1, retained: None }.into());
+                if situation == Situation::Duplicates {
+                    let id = BeadId::from_serial(sessions + serial);
+                    let twin = Bead::new(id, bead.template.clone(), bead.origin.clone(), EARLIER);
+                    records.push(twin.into());
+                }
             }
-            plan.commits
-                .iter()
-                .flat_map(|commit| &commit.writes)
-                .for_each(|write| store.write(write));
-            let condition = || Condition::Alive { last_activity: None, attached: false };
-            running.extend(plan.launches.into_iter().flatten().map(|launch| Sighting {
-                tag: launch.tag,
-                name: launch.name,
-                condition: condition(),
-            }));
+            records.push(bead.into());
         }
+        sightings.sort_by(|left, right| left.name.cmp(&right.name));
+        let drifted = situation == Situation::MassDrift;
+        records.push(if drifted { config(sessions, "v2")? } else { launched }.into());
+        let scenario = Self { records, observation: Arc::new(Observation::Listed(sightings)) };
+        let is_idle = scenario.input()?.reconcile().commits.is_empty();
+        match is_idle == (situation == Situation::Steady) {
+            true => Ok(scenario),
+            false => Err(format!("the pass does not find the city in {situation:?}").into()),
+        }
+    }
+
+    /// The city, already read.
+    pub fn input(&self) -> Fallible<Input> {
+        self.read(&MemoryStore::from_iter(self.records.iter().cloned()))
+    }
+
+    /// The city, as read from a store that holds its records.
+    pub fn read(&self, snapshot: &dyn Snapshot) -> Fallible<Input> {
+        let observation = self.observation.clone();
+        Ok(Input { fleet: Fleet::read(snapshot, Some(&observation), NOW)?, observation })
     }
 }
 
-fn config(sessions: u32) -> Result<Config, Box<dyn Error>> {
-    let mut spec = CitySpec::default();
-    for number in 0..AGENTS {
-        let template = AgentId::from(format!("agent{number}"));
-        let id = format!("lead{number}").into();
-        spec.named_sessions.push(NamedSession {
-            id,
-            template: template.clone(),
-            mode: Mode::Always,
-            default_satisfier: false,
-        });
-        spec.agents.push(Agent {
-            min_active_sessions: sessions / AGENTS - 1,
-            ..Agent::new(template, Process::default())
-        });
+/// Writes `records` as they are.
+pub fn fill(store: &mut Sqlite, records: impl IntoIterator<Item = Record>) -> Fallible<()> {
+    let mut writes = records.into_iter().map(Write::Put).peekable();
+    while writes.peek().is_some() {
+        let commit = Commit { writes: writes.by_ref().take(50_000).collect(), ..Commit::default() };
+        store.apply(&[commit], NOW)?;
     }
-    Ok(Config::validate(spec)?)
+    Ok(())
+}
+
+const EARLIER: Timestamp = Timestamp(-1);
+
+fn host() -> Fingerprint {
+    Fingerprint::of_texts([])
+}
+
+fn agent_of(serial: u64) -> AgentId {
+    format!("agent{}", (serial - 1) / NAMED_ONE_IN % AGENTS).into()
+}
+
+fn running(serial: u64, config: &Config) -> Bead {
+    let (template, began) = (agent_of(serial), Timestamp(0));
+    let origin = match serial % NAMED_ONE_IN {
+        0 => Origin::Named { identity: format!("lead{serial}").into(), generation: 1 },
+        _ => Origin::Ephemeral,
+    };
+    let bead = Bead::new(BeadId::from_serial(serial), template.clone(), origin, began);
+    Bead {
+        state: State::Active,
+        epoch: 1,
+        run: Some(Run::new(began, began, Some(host()))),
+        fingerprint: config.template(template.as_str()).map(|template| template.fingerprint),
+        conversation: Some(1),
+        alias_is_generated: bead.alias.is_none(),
+        alias: bead.alias.clone().or_else(|| Some(format!("{template}-{serial}").into())),
+        ..bead
+    }
+}
+
+fn config(sessions: u64, command: &str) -> Fallible<Config> {
+    let floor = u32::try_from(sessions / AGENTS / NAMED_ONE_IN * (NAMED_ONE_IN - 1))?;
+    let agent = |number| Agent {
+        min_active_sessions: floor,
+        ..Agent::new(
+            format!("agent{number}").into(),
+            Process { command: command.into(), ..Process::default() },
+        )
+    };
+    let named = |serial| NamedSession {
+        id: format!("lead{serial}").into(),
+        template: agent_of(serial),
+        mode: Mode::Always,
+        default_satisfier: false,
+    };
+    Ok(Config::validate(CitySpec {
+        agents: (0..AGENTS).map(agent).collect(),
+        named_sessions: (1..=sessions).filter(|it| it % NAMED_ONE_IN == 0).map(named).collect(),
+        ..CitySpec::default()
+    })?)
 }
