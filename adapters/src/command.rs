@@ -41,8 +41,26 @@ pub fn run(
     let mut client = Client::new(invocation);
     let mut poll = FIRST_POLL;
     loop {
+        advance(city, store, &mut client, served)?;
+        if let Request::Done(outcome) = client.request() {
+            return outcome.clone();
+        }
+        thread::sleep(poll);
+        poll = (poll + poll / 2).min(LONGEST_POLL);
+        client.reply(Reply::Waited);
+    }
+}
+
+/// Performs the client's requests until it is done or must wait.
+pub(crate) fn advance(
+    city: &CityDir,
+    store: &mut Sqlite,
+    client: &mut Client,
+    served: Served,
+) -> Result<(), Error> {
+    loop {
         match client.request() {
-            Request::Done(outcome) => return outcome.clone(),
+            Request::Done(_) | Request::Wait => return Ok(()),
             Request::Read => {
                 // Asked first: if the controller is gone by now, the read sees all that it did.
                 let running = served == Served::ByThisProcess || presence::serving(city)?.is_some();
@@ -58,11 +76,6 @@ pub fn run(
             }
             Request::Observe => {
                 client.reply(Reply::Observed(Runtimes::new(city, store.id()).observe()))
-            }
-            Request::Wait => {
-                thread::sleep(poll);
-                poll = (poll + poll / 2).min(LONGEST_POLL);
-                client.reply(Reply::Waited);
             }
         }
     }

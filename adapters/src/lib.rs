@@ -1,4 +1,4 @@
-//! Performs what `gc-core` asks for: config files, stores, runtimes, scripts and the event loop.
+//! Performs what `gc-core` asks for: config files, stores, runtimes, scripts, the event loop and HTTP.
 //! Nothing here decides anything about a session.
 
 #![warn(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
@@ -8,7 +8,10 @@ pub mod clock;
 pub mod command;
 pub mod config;
 pub mod controller;
+pub mod http;
+pub mod journal;
 pub mod launch;
+pub mod objects;
 pub mod presence;
 pub mod query;
 pub mod runtime;

@@ -19,16 +19,21 @@ use rustix::{
     process::{Flock, FlockType, Pid, fcntl_getlk},
 };
 
-use crate::city::{CityDir, io_error};
+use crate::{
+    city::{CityDir, io_error},
+    objects,
+};
 
 /// Held by the one process that is, or is about to be, the controller.
 const ROLE: &str = "controller.lock";
-/// Held once that process has taken the fence.
+/// Held once that process has taken the fence, and serves its API.
 const SERVING: &str = "serving.lock";
 /// A named pipe, which unlike a socket has no limit on its path.
 const BELL: &str = "bell";
 /// Exists while the serving controller cannot list the runtimes, and says why.
 const BLINDNESS: &str = "blind";
+/// Says where the latest controller serves its API, if it does.
+const API_URL: &str = "api-url";
 
 /// The right to be a city's controller. It ends when this is dropped.
 #[derive(Debug)]
@@ -90,6 +95,18 @@ impl Seat {
     pub(crate) fn post_blindness(&self, why: Option<&str>) {
         let path = self.state_dir.join(BLINDNESS);
         let _ = why.map_or_else(|| fs::remove_file(&path), |why| fs::write(&path, why));
+    }
+
+    /// Tells other processes where the API is, or that there is none.
+    pub(crate) fn post_api_url(&self, url: Option<&str>) -> Result<(), Error> {
+        let path = self.state_dir.join(API_URL);
+        let draft = path.with_extension("new");
+        let posted = match url {
+            Some(url) => fs::write(&draft, url).and_then(|()| fs::rename(&draft, &path)),
+            None if path.exists() => fs::remove_file(&path),
+            None => Ok(()),
+        };
+        posted.map_err(|error| io_error("write", &path, error))
     }
 
     /// Calls `rung` whenever a command has committed, for as long as that returns true.
@@ -162,7 +179,21 @@ pub fn serving(city: &CityDir) -> Result<Option<Holder>, Error> {
 
 /// Why the controller that is serving the city cannot list its runtimes, if it cannot.
 pub fn blindness(city: &CityDir) -> Result<Option<String>, Error> {
-    Ok(serving(city)?.and_then(|_| fs::read_to_string(city.state_dir().join(BLINDNESS)).ok()))
+    Ok(serving(city)?.and_then(|_| posted_blindness(city)))
+}
+
+/// The same, for the controller itself to ask.
+pub(crate) fn posted_blindness(city: &CityDir) -> Option<String> {
+    fs::read_to_string(city.state_dir().join(BLINDNESS)).ok()
+}
+
+/// The other process that is serving the city, as scripts see it.
+pub fn controller(city: &CityDir) -> Result<objects::Controller, Error> {
+    Ok(serving(city)?.map_or_else(objects::Controller::default, |holder| objects::Controller {
+        running: true,
+        pid: holder.pid.map(|pid| pid.as_raw_nonzero().get().unsigned_abs()),
+        api: fs::read_to_string(city.state_dir().join(API_URL)).ok(),
+    }))
 }
 
 /// Asks the controller to look at the store.

@@ -4,7 +4,6 @@
 
 mod commands;
 mod context;
-mod objects;
 mod output;
 
 use std::{path::PathBuf, process::ExitCode};

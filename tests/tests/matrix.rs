@@ -1,4 +1,4 @@
-//! Makes each case of the matrix a test of its own, on each store.
+//! Makes each case of the matrix a test of its own, on each store and over HTTP.
 
 use std::process::ExitCode;
 
@@ -18,11 +18,17 @@ fn main() -> Fallible<ExitCode> {
     let mut trials = vec![
         check("every_cell_of_the_product_has_one_case", matrix::check_product(&cases)),
         check("every_registered_surface_has_a_case", check_surfaces(&cases)),
+        check("every_route_has_a_case", matrix::check_routes(&cases)),
         check("the_manual_names_cases_that_exist", matrix::check_manual(MANUAL, &cases)),
     ];
     let gaps = cases.iter().filter(|case| case.red).count();
     for case in cases.into_iter().filter(|case| case.impossible.is_none()) {
         let kind = if case.red { "known gap" } else { "" };
+        if matrix::has_route(&case) {
+            let served = case.clone();
+            let over_http = move || Ok(matrix::run_over_http(&served)?);
+            trials.push(Trial::test(format!("{}::http", case.name), over_http).with_kind(kind));
+        }
         let on_disk = case.clone();
         trials.push(
             Trial::test(format!("{}::sqlite", case.name), move || on_sqlite(&on_disk))

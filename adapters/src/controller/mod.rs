@@ -1,5 +1,6 @@
 //! The event loop: performs what a [`Controller`] requests, and sleeps until something happens.
 
+mod api;
 mod effects;
 mod recorder;
 mod watch;
@@ -17,15 +18,17 @@ use gc_core::{
     config::Fingerprint,
     controller::{Controller, Reply, Request, Role, Wait},
     error::Error,
+    journal::Reason,
     runtime::{Observation, Report},
     store::Unreadable,
     tape::Frame,
 };
 
-use self::{effects::Effects, recorder::Recorder};
+use self::{api::Api, effects::Effects, recorder::Recorder};
 use crate::{
     city::{CityDir, io_error},
-    clock,
+    clock, command,
+    journal::Follower,
     launch::Launcher,
     presence::Seat,
     runtime::{self, OnExit},
@@ -67,13 +70,15 @@ impl Quitter {
 /// The controller of one city, with all that it drives.
 pub struct EventLoop {
     controller: Controller,
+    role: Role,
+    api: Api,
     store: Sqlite,
     runtimes: Arc<Runtimes>,
     effects: Effects,
     recorder: Recorder,
     sender: Sender<Wake>,
     wakes: Receiver<Wake>,
-    journal_position: i64,
+    journal: Follower,
     last_trouble: Option<String>,
     blindness: Option<String>,
     /// Declared last, so that the next controller is let in only when the effects have ended.
@@ -82,7 +87,12 @@ pub struct EventLoop {
 
 impl EventLoop {
     /// A loop for the holder of `seat`. A config must be in force in `store`.
-    pub fn new(city: &CityDir, store: Sqlite, seat: Seat, role: Role) -> Result<Self, Error> {
+    pub fn new(city: &CityDir, mut store: Sqlite, seat: Seat, role: Role) -> Result<Self, Error> {
+        // Before the config is read, so that no later one can be missed.
+        let journal = Follower::from_now(&store)?;
+        let address = command::config_in_force(&mut store)?.settings().api;
+        let api = Api::bind(city, address.filter(|_| role == Role::Serve))?;
+        seat.post_api_url(None)?;
         let (sender, wakes) = mpsc::channel();
         let look = sender.clone();
         let look = move || look.send(Wake::Look).is_ok();
@@ -106,7 +116,9 @@ impl EventLoop {
             recorder,
             controller: Controller::new(role, host),
             effects: Effects::new(launcher, runtimes.clone(), sender.clone()),
-            journal_position: store.journal_end()?,
+            journal,
+            role,
+            api,
             store,
             runtimes,
             sender,
@@ -126,6 +138,7 @@ impl EventLoop {
     pub fn run(mut self, mut notify: impl FnMut(Notice)) -> Result<bool, Error> {
         loop {
             if self.controller.is_elected() {
+                self.api.serve(&self.seat)?;
                 self.seat.announce()?;
             }
             let performed = match self.controller.request() {
@@ -217,16 +230,30 @@ impl EventLoop {
     }
 
     fn tell_changes(&mut self, notify: &mut impl FnMut(Notice)) {
-        match self.store.journal_after(self.journal_position) {
-            Ok(entries) => {
-                for entry in entries {
-                    self.journal_position = entry.sequence;
-                    self.last_trouble = None;
-                    notify(Notice::Change(entry));
+        loop {
+            let entries = match self.journal.read(&self.store) {
+                Ok(entries) if entries.is_empty() => return,
+                Ok(entries) => entries,
+                Err(Unreadable(cause)) => return self.complain(cause, notify),
+            };
+            self.last_trouble = None;
+            self.api.tell_of_changes();
+            for entry in entries {
+                let reloaded = matches!(entry.event.reason, Reason::ConfigInForce(_));
+                notify(Notice::Change(entry));
+                if reloaded
+                    && self.role == Role::Serve
+                    && let Err(Error { message, hint, .. }) = self.move_api()
+                {
+                    self.complain(format!("the API stays as it was: {message}; {hint}"), notify);
                 }
             }
-            Err(Unreadable(cause)) => self.complain(cause, notify),
         }
+    }
+
+    fn move_api(&mut self) -> Result<(), Error> {
+        let address = command::config_in_force(&mut self.store)?.settings().api;
+        self.api.move_to(address, &self.seat)
     }
 
     /// Trouble that goes on is told once.

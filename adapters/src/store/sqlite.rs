@@ -89,13 +89,13 @@ impl Sqlite {
         })
     }
 
-    /// The events after number `sequence`, oldest first.
-    pub fn journal_after(&self, sequence: i64) -> Result<Vec<Entry>, Unreadable> {
+    /// The first `limit` events after number `sequence`, oldest first.
+    pub fn journal_after(&self, sequence: i64, limit: u32) -> Result<Vec<Entry>, Unreadable> {
         at(&self.path, || {
             let mut select = self.connection.prepare_cached(
-                "SELECT sequence, at, event FROM journal WHERE sequence > ? ORDER BY sequence",
+                "SELECT sequence, at, event FROM journal WHERE sequence > ? ORDER BY sequence LIMIT ?",
             )?;
-            let entries = select.query_and_then([sequence], |row| {
+            let entries = select.query_and_then([sequence, limit.into()], |row| {
                 Ok(Entry {
                     sequence: row.get(0)?,
                     at: Timestamp(row.get(1)?),

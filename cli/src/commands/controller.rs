@@ -14,6 +14,8 @@ use gc_adapters::{
     city::{CityDir, io_error},
     command::{self, Served},
     controller::{EventLoop, Notice, Quitter},
+    http::Listener,
+    objects::Controller,
     presence::{self, Seat},
     store::Sqlite,
 };
@@ -68,7 +70,7 @@ impl Start {
             return detach(context);
         }
         act(context, Seat::demand(&context.city)?, Role::Serve, |_| true)?;
-        context.out.answer(&json!({"controller": {"running": false, "pid": null}}), || "")
+        context.out.answer(&json!({"controller": Controller::default()}), || "")
     }
 }
 
@@ -105,21 +107,25 @@ fn detach(context: &Context) -> Ran {
         ) {
             (None, _) => Ok(None),
             (Some(_), Some(rival)) => Err(presence::already_running(Some(rival))),
-            (Some(status), None) => Err(Error::new(
-                Code::RuntimeFailed,
-                format!("the controller ended at once ({status})"),
-                &see_log,
-            )),
+            (Some(status), None) => {
+                // If it could not have its port or its token, that belongs on this terminal too.
+                config.settings().api.map(|address| Listener::bind(city, address)).transpose()?;
+                let message = format!("the controller ended at once ({status})");
+                Err(Error::new(Code::RuntimeFailed, message, &see_log))
+            }
         }
     })?;
+    let controller = Controller { running: true, pid: Some(pid), ..presence::controller(city)? };
     let text = || {
+        let api = controller.api.iter().map(|url| format!(" Its API is at {}.", line(url)));
         format!(
-            "Started {} (process {pid}). Its log is {}.",
+            "Started {} (process {pid}). Its log is {}.{}",
             line(config.name()),
-            line(log_path.display())
+            line(log_path.display()),
+            api.collect::<String>()
         )
     };
-    context.out.answer(&json!({"controller": {"running": true, "pid": pid}}), text)
+    context.out.answer(&json!({"controller": controller}), text)
 }
 
 pub(super) fn reconcile(context: &Context) -> Ran {
@@ -130,9 +136,8 @@ pub(super) fn reconcile(context: &Context) -> Ran {
 impl Stop {
     pub(super) fn run(&self, context: &Context) -> Ran {
         let city = &context.city;
-        let report = |text: &str| {
-            context.out.answer(&json!({"controller": {"running": false, "pid": null}}), || text)
-        };
+        let report =
+            |text: &str| context.out.answer(&json!({"controller": Controller::default()}), || text);
         let Some(mut store) = city.existing_store()? else {
             return report("The city has never run.");
         };

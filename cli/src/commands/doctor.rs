@@ -1,8 +1,7 @@
 //! `gc doctor`.
 
-use gc_adapters::clock;
+use gc_adapters::{clock, objects::Findings};
 use gc_core::doctor::{Finding, doctor};
-use serde_json::json;
 
 use crate::{
     context::Context,
@@ -10,9 +9,10 @@ use crate::{
 };
 
 pub(super) fn run(context: &Context) -> Ran {
-    let findings = context.view(|snapshot| doctor(snapshot, clock::now()))?;
-    context.out.verdict(findings.is_empty(), &json!({"findings": findings}), || {
-        findings
+    let report = Findings { findings: context.view(|snapshot| doctor(snapshot, clock::now()))? };
+    context.out.verdict(report.findings.is_empty(), &report, || {
+        report
+            .findings
             .iter()
             .map(describe)
             .reduce(|all, next| all + &next)

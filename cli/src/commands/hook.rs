@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use clap::Subcommand;
-use gc_adapters::{launch, query::Offer};
+use gc_adapters::{launch, objects, query::Offer};
 use gc_core::{
     command::{Command, Outcome},
     error::{Code, Error},
@@ -14,7 +14,6 @@ use serde_json::json;
 
 use crate::{
     context::{Context, unexpected},
-    objects,
     output::{Ran, line},
 };
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use clap::{Args, Subcommand};
-use gc_adapters::clock;
+use gc_adapters::{clock, objects};
 use gc_core::{
     command::{Command, MailboxView, Outcome},
     delivery::Mail,
@@ -12,7 +12,6 @@ use serde_json::json;
 
 use crate::{
     context::{Context, unexpected},
-    objects,
     output::{Ran, fields, line, table},
 };
 

@@ -9,7 +9,7 @@ use std::{
 };
 
 use clap::{Args, Subcommand};
-use gc_adapters::{city::io_error, clock, runtimes::Runtimes};
+use gc_adapters::{city::io_error, clock, objects, runtimes::Runtimes};
 use gc_core::{
     bead::{Bead, State},
     command::{Action, Command, Creation, Outcome},
@@ -23,7 +23,6 @@ use serde_json::json;
 use super::selection::Selection;
 use crate::{
     context::{Context, unexpected},
-    objects,
     output::{Ran, cell, cells, fields, line, screen, table},
 };
 
@@ -254,9 +253,7 @@ fn report(context: &Context, outcome: Outcome) -> Ran {
             })
         }
         Outcome::Details(bead, nudges) => {
-            let mut object = objects::session(&bead);
-            object["nudges"] = nudges.iter().map(|nudge| objects::nudge(nudge)).collect();
-            context.out.answer(&object, || details(&bead, &nudges))
+            context.out.answer(&objects::details(&bead, &nudges), || details(&bead, &nudges))
         }
         Outcome::Nudge(nudge) => context.out.answer(&objects::nudge(&nudge), || {
             line(format_args!("Nudge {} is queued for {}.", nudge.id, nudge.to.token()))

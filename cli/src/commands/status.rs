@@ -1,11 +1,10 @@
 //! `gc status`.
 
-use gc_adapters::{clock, presence};
+use gc_adapters::{clock, objects, presence};
 use gc_core::{
     config::Mode,
     status::{ConfigStatus, NamedStatus, Status, status},
 };
-use serde_json::json;
 
 use crate::{
     context::Context,
@@ -13,16 +12,19 @@ use crate::{
 };
 
 pub(super) fn run(context: &Context) -> Ran {
-    let status = context.view(|snapshot| status(snapshot, clock::now()))?;
-    let holder = presence::serving(&context.city)?;
-    let pid = holder.and_then(|holder| holder.pid).map(|pid| pid.as_raw_nonzero());
-    let blindness = presence::blindness(&context.city)?;
-    let mut report = json!(status);
-    report["controller"] = json!({"running": holder.is_some(), "pid": pid});
-    report["runtime_error"] = json!(blindness);
+    let report = objects::Status {
+        city: context.view(|snapshot| status(snapshot, clock::now()))?,
+        controller: presence::controller(&context.city)?,
+        runtime_error: presence::blindness(&context.city)?,
+    };
     context.out.answer(&report, || {
-        let controller =
-            holder.map_or_else(|| "no controller".into(), |_| format!("controller {}", cell(pid)));
+        let objects::Status { city: status, controller, runtime_error } = &report;
+        let api = controller.api.iter().map(|url| format!(" at {}", line(url))).collect::<String>();
+        let controller = if controller.running {
+            format!("controller {}{api}", cell(controller.pid))
+        } else {
+            "no controller".into()
+        };
         let marks = [
             (status.degraded, "DEGRADED"),
             (status.stopped, "stopped"),
@@ -31,12 +33,13 @@ pub(super) fn run(context: &Context) -> Ran {
         let marks = marks.into_iter().filter_map(|(applies, mark)| applies.then_some(mark));
         let heading =
             format!("City {}: {}", line(&status.name), cells(marks.chain([controller.as_str()])));
-        let trouble = blindness
-            .into_iter()
-            .chain(trouble(&status))
+        let trouble = runtime_error
+            .iter()
+            .cloned()
+            .chain(trouble(status))
             .map(|trouble| format!("\n! {}", line(trouble)))
             .collect::<String>();
-        let sections = [heading + &trouble, named_sessions(&status), configs(&status)];
+        let sections = [heading + &trouble, named_sessions(status), configs(status)];
         sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n\n")
     })
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use clap::{Args, Subcommand};
-use gc_adapters::clock;
+use gc_adapters::{clock, objects};
 use gc_core::{
     command::{Command, Outcome, Placement},
     work::{Work, WorkStatus},
@@ -12,7 +12,6 @@ use gc_core::{
 use super::selection::Selection;
 use crate::{
     context::{Context, unexpected},
-    objects,
     output::{Ran, cell, cells, fields, line, table},
 };
 

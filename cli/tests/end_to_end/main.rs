@@ -1,8 +1,11 @@
 //! The `gc` binary, on real cities with real processes.
 
+mod api;
 mod city;
 mod config_change;
 mod controller;
+mod http;
+mod http_safety;
 mod interface;
 mod packs;
 mod prompts;

@@ -5,31 +5,47 @@ mod compare;
 mod grammar;
 mod manual;
 mod product;
+mod route;
 mod seed;
 mod stage;
 mod view;
+mod wire;
 
 use gc_adapters::store::Store;
+use gc_core::store::MemoryStore;
 
+use self::wire::Wire;
 pub use self::{
     case::{Case, Step, load_cases, parse_cases},
     grammar::surfaces_of,
     manual::check_manual,
     product::check_product,
+    route::{check_routes, has_route},
     stage::Stage,
 };
 
 /// Plays `case` against the empty `store`. A red case must fail.
 pub fn run(case: &Case, store: impl Store) -> Result<(), String> {
-    match (play_steps(case, store), case.red) {
+    judge(case, play_steps(case, store, None))
+}
+
+/// The same, with each command that has a route given over HTTP.
+pub fn run_over_http(case: &Case) -> Result<(), String> {
+    let wire = Wire::new().map_err(|error| format!("serving: {error}"))?;
+    judge(case, play_steps(case, MemoryStore::default(), Some(wire)))
+}
+
+fn judge(case: &Case, played: Result<(), String>) -> Result<(), String> {
+    match (played, case.red) {
         (Ok(()), false) | (Err(_), true) => Ok(()),
         (Ok(()), true) => Err("this case is marked red but passes: remove `red = true`".into()),
         (Err(failure), false) => Err(format!("rule: {}\n{failure}", case.rule)),
     }
 }
 
-fn play_steps(case: &Case, store: impl Store) -> Result<(), String> {
+fn play_steps(case: &Case, store: impl Store, wire: Option<Wire>) -> Result<(), String> {
     let mut stage = Stage::new(case, store).map_err(|error| format!("setting up: {error}"))?;
+    stage.wire = wire;
     for (step, number) in case.steps.iter().zip(1..) {
         let heading = format!("step {number}: {}", step.action);
         let actual = stage.play(step).map_err(|error| format!("{heading}\n  {error}"))?;

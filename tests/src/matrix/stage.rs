@@ -22,6 +22,7 @@ use super::{
     grammar::{self, Words},
     seed::seed,
     view,
+    wire::Wire,
 };
 use crate::{
     Fallible,
@@ -34,6 +35,8 @@ pub struct Stage<S> {
     pub city: Simulation<S>,
     /// Commands that have begun and not finished.
     racing: BTreeMap<String, Client>,
+    /// The server that commands go through, where they can.
+    pub(super) wire: Option<Wire>,
 }
 
 /// The keys of a step's own answer, or its error.
@@ -52,7 +55,7 @@ impl<S: Store> Stage<S> {
         city.run(Command::Import(Arc::new(Import { native, ..Import::default() })))??;
         city.machine.runtimes = runtimes;
         city.start_controller(Role::Serve)?;
-        Ok(Self { city, racing: BTreeMap::new() })
+        Ok(Self { city, racing: BTreeMap::new(), wire: None })
     }
 
     /// Plays one step, and returns the keys that `expect` may name, and `error`.
@@ -78,6 +81,11 @@ impl<S: Store> Stage<S> {
     }
 
     fn perform(&mut self, step: &Step) -> Fallible<Answer> {
+        if let Some(wire) = &self.wire
+            && let Some(answer) = wire.play(step, &mut self.city)?
+        {
+            return Ok(answer);
+        }
         let mut words = Words::of(step)?;
         let client = match *words.as_strs().as_slice() {
             ["resolve", class, token] => return self.resolve(class, token, step.rig.as_deref()),

@@ -272,6 +272,10 @@ impl<S: Store> Simulation<S> {
     /// Takes a command to its end. While it waits its own clock runs on, and the controller settles
     /// if the command waits for an outcome; the city's clock stands still.
     pub fn finish(&mut self, mut client: Client) -> Fallible<Result<Outcome, Error>> {
+        self.drive(&mut client)
+    }
+
+    pub(crate) fn drive(&mut self, client: &mut Client) -> Fallible<Result<Outcome, Error>> {
         let mut waited = Duration::ZERO;
         loop {
             match client.request() {
@@ -284,7 +288,7 @@ impl<S: Store> Simulation<S> {
                 }
                 client::Request::Read | client::Request::Commit(_) | client::Request::Observe => {}
             }
-            self.serve(&mut client, &self.now.after(waited))?;
+            self.serve(client, &self.now.after(waited))?;
         }
     }
 

@@ -1,0 +1,219 @@
+//! Lists sessions, and acts on one.
+
+use axum::{
+    Json,
+    extract::State,
+    http::StatusCode,
+    response::{IntoResponse, Response},
+};
+use gc_core::{
+    bead,
+    command::{Action, Command, Invocation, Outcome},
+};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use super::{Answer, Made, Routes, Shared};
+use crate::{
+    http::{
+        page::{Page, selected},
+        refusal::Refusal,
+        request::{Id, InRig, Key, Posted, Query, in_rig},
+    },
+    objects::{self, Details, Nudge, Session},
+};
+
+pub(super) fn routes() -> Routes {
+    Routes::default()
+        .routes(routes!(list_sessions))
+        .routes(routes!(show_session, rename_session))
+        .routes(routes!(wake_session))
+        .routes(routes!(close_session))
+        .routes(routes!(suspend_session))
+        .routes(routes!(pin_session))
+        .routes(routes!(unpin_session))
+        .routes(routes!(kill_session))
+        .routes(routes!(reset_session))
+        .routes(routes!(send_message))
+}
+
+fn session(outcome: Outcome) -> Answer<Session> {
+    match outcome {
+        Outcome::Session(bead) => Ok(Json(objects::session(&bead))),
+        other => Err(other.into()),
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct Listing {
+    /// States, between commas, or `all`. By default, every one but `closed`.
+    state: Option<String>,
+    /// Only this agent config's.
+    template: Option<String>,
+    rig: Option<String>,
+    #[param(minimum = 1, maximum = 1000)]
+    limit: Option<usize>,
+    /// The `next_cursor` of the page before.
+    cursor: Option<String>,
+}
+
+/// List the sessions that have a bead
+#[utoipa::path(
+    get, path = "/v0/sessions", tag = "sessions", params(Listing),
+    responses((status = 200, body = Page<Session>)),
+)]
+async fn list_sessions(
+    State(service): Shared,
+    Query(ask): Query<Listing>,
+) -> Answer<Page<Session>> {
+    let states = selected(ask.state.as_deref(), bead::State::ALL)?;
+    let closed = states.contains(&bead::State::Closed);
+    let command = Command::List { template: ask.template.map(Into::into), closed };
+    match service.run(in_rig(ask.rig, command)).await? {
+        Outcome::Sessions(mut beads) => {
+            beads.retain(|bead| states.contains(&bead.state));
+            Page::of(beads, (ask.limit, ask.cursor), |it| &it.id, |it| objects::session(it))
+                .map(Json)
+        }
+        other => Err(other.into()),
+    }
+}
+
+/// Show a session, with the nudges that it has not received
+#[utoipa::path(
+    get, path = "/v0/session/{id}", tag = "sessions", params(Id, InRig),
+    responses((status = 200, body = Details)),
+)]
+async fn show_session(
+    State(service): Shared,
+    Id(target): Id,
+    Query(InRig { rig }): Query<InRig>,
+) -> Answer<Details> {
+    match service.run(in_rig(rig, Command::Session(Action::Show, target.into()))).await? {
+        Outcome::Details(bead, nudges) => Ok(Json(objects::details(&bead, &nudges))),
+        other => Err(other.into()),
+    }
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Renaming {
+    alias: String,
+    rig: Option<String>,
+}
+
+/// Give a manual or ephemeral session another alias
+#[utoipa::path(
+    patch, path = "/v0/session/{id}", tag = "sessions", params(Id, InRig), request_body = Renaming,
+    responses((status = 200, body = Session)),
+)]
+async fn rename_session(
+    State(service): Shared,
+    Id(target): Id,
+    Posted(Renaming { alias, rig }, envelope): Posted<Renaming>,
+) -> Answer<Session> {
+    let command = Command::Alias { target: target.into(), alias };
+    session(service.run(in_rig(envelope.rig(rig)?, command)).await?)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct Awaited {
+    rig: Option<String>,
+    /// `false` answers once the intent is stored, without waiting for its outcome.
+    wait: Option<bool>,
+}
+
+impl Awaited {
+    fn of(self, action: Action, target: String) -> Invocation {
+        let invocation = in_rig(self.rig, Command::Session(action, target.into()));
+        Invocation { wait: self.wait.unwrap_or(true), ..invocation }
+    }
+}
+
+/// A wake that is kept for the next session of a name, because its last one is closing.
+#[derive(Serialize, ToSchema)]
+struct Retained {
+    identity: String,
+}
+
+/// Lift a session's hold or quarantine, and start it
+#[utoipa::path(
+    post, path = "/v0/session/{id}/wake", tag = "sessions", params(Id, Awaited),
+    responses((status = 200, body = Session), (status = 202, body = Retained)),
+)]
+async fn wake_session(
+    State(service): Shared,
+    Id(target): Id,
+    Query(awaited): Query<Awaited>,
+) -> Result<Response, Refusal> {
+    Ok(match service.run(awaited.of(Action::Wake, target)).await? {
+        Outcome::Retained(identity, _) => {
+            let retained = Retained { identity: identity.to_string() };
+            (StatusCode::ACCEPTED, Json(retained)).into_response()
+        }
+        woken => session(woken)?.into_response(),
+    })
+}
+
+/// End a session for good; it must own no unfinished work
+#[utoipa::path(
+    post, path = "/v0/session/{id}/close", tag = "sessions", params(Id, Awaited),
+    responses((status = 200, body = Session)),
+)]
+async fn close_session(
+    State(service): Shared,
+    Id(target): Id,
+    Query(awaited): Query<Awaited>,
+) -> Answer<Session> {
+    session(service.run(awaited.of(Action::Close, target)).await?)
+}
+
+macro_rules! actions {
+    ($($handler:ident: $action:ident, $path:literal, $summary:literal;)+) => {$(
+        #[utoipa::path(
+            post, path = $path, tag = "sessions", summary = $summary, params(Id, InRig),
+            responses((status = 200, body = Session)),
+        )]
+        async fn $handler(service: Shared, target: Id, query: Query<InRig>) -> Answer<Session> {
+            let command = Command::Session(Action::$action, target.0.into());
+            session(service.run(in_rig(query.0.rig, command)).await?)
+        }
+    )+};
+}
+
+actions! {
+    suspend_session: Suspend, "/v0/session/{id}/suspend", "Stop a session until it is woken";
+    pin_session: Pin, "/v0/session/{id}/pin", "Keep a session running";
+    unpin_session: Unpin, "/v0/session/{id}/unpin", "Undo a pin; the session is not stopped";
+    kill_session: Kill, "/v0/session/{id}/kill", "Stop a runtime, which returns if it has a cause";
+    reset_session: Reset, "/v0/session/{id}/reset", "End a session's conversation";
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Message {
+    message: String,
+    rig: Option<String>,
+}
+
+/// Queue text to be typed into a session once it runs
+#[utoipa::path(
+    post, path = "/v0/session/{id}/messages", tag = "sessions", params(Id, InRig, Key),
+    request_body = Message, responses((status = 202, body = Nudge)),
+)]
+async fn send_message(
+    State(service): Shared,
+    Id(target): Id,
+    Posted(Message { message, rig }, envelope): Posted<Message>,
+) -> Made<Nudge> {
+    let command = Command::Nudge { target: target.into(), text: message };
+    match service.run(envelope.once(rig, command)?).await? {
+        Outcome::Nudge(nudge) => Ok((StatusCode::ACCEPTED, Json(objects::nudge(&nudge)))),
+        other => Err(other.into()),
+    }
+}

@@ -1,0 +1,146 @@
+//! Runs commands and reads the store for handlers. The store is used on a few threads of its own,
+//! and a request that waits holds none of them.
+
+use std::{
+    process,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use gc_core::{
+    client::{Client, Reply, Request},
+    command::{Invocation, Outcome},
+    error::{Code, Error},
+};
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore, watch},
+    time::timeout,
+};
+
+use super::{
+    Driver,
+    limits::{MOMENT, STREAMS, WAITERS},
+    refusal::Refusal,
+};
+use crate::{
+    city::CityDir,
+    command::{self, Served},
+    objects,
+    store::Sqlite,
+};
+
+/// What all handlers share.
+pub(super) struct Service {
+    pub(super) city: CityDir,
+    url: String,
+    driver: Option<Driver>,
+    idle_stores: Mutex<Vec<Sqlite>>,
+    /// Ticks when the store has changed, and ends when the server does.
+    changes: watch::Receiver<()>,
+    waiters: Semaphore,
+    streams: Arc<Semaphore>,
+}
+
+impl Service {
+    pub(super) fn new(
+        city: CityDir,
+        url: String,
+        driver: Option<Driver>,
+        changes: watch::Receiver<()>,
+    ) -> Self {
+        let (waiters, streams) = (Semaphore::new(WAITERS), Arc::new(Semaphore::new(STREAMS)));
+        Self { city, url, driver, idle_stores: Mutex::default(), changes, waiters, streams }
+    }
+
+    pub(super) fn controller(&self) -> objects::Controller {
+        objects::Controller { running: true, pid: Some(process::id()), api: Some(self.url.clone()) }
+    }
+
+    /// Admits an event stream, and gives it the means to be woken.
+    pub(super) fn subscribe(&self) -> Result<(OwnedSemaphorePermit, watch::Receiver<()>), Refusal> {
+        let permit = self.streams.clone().try_acquire_owned();
+        let permit = permit.map_err(|_| Refusal::busy(STREAMS, "event streams are open"))?;
+        Ok((permit, self.changes.clone()))
+    }
+
+    /// Runs a command to its end.
+    pub(super) async fn run(
+        self: &Arc<Self>,
+        invocation: impl Into<Invocation>,
+    ) -> Result<Outcome, Refusal> {
+        self.drive(&mut Client::new(invocation)).await
+    }
+
+    /// The same, for a caller that has more to ask of the client afterwards.
+    pub(super) async fn drive(self: &Arc<Self>, client: &mut Client) -> Result<Outcome, Refusal> {
+        let (mut changes, mut permit) = (self.changes.clone(), None);
+        loop {
+            match client.request() {
+                Request::Done(outcome) => return Ok(outcome.clone()?),
+                // A command that will wait is admitted first, so that a refusal has written nothing.
+                request
+                    if permit.is_none()
+                        && (client.invocation().wait || matches!(request, Request::Wait)) =>
+                {
+                    let busy = |_| Refusal::busy(WAITERS, "requests wait for an outcome");
+                    permit = Some(self.waiters.try_acquire().map_err(busy)?);
+                }
+                Request::Wait => match timeout(MOMENT, changes.changed()).await {
+                    Ok(Err(_)) => return Err(ending().into()),
+                    Ok(Ok(())) | Err(_) => client.reply(Reply::Waited),
+                },
+                Request::Read | Request::Commit(_) | Request::Observe => {
+                    let mut moving = client.clone();
+                    let advance = move |this: &Self| this.advance(&mut moving).map(|()| moving);
+                    *client = self.aside(advance).await?;
+                }
+            }
+        }
+    }
+
+    fn advance(&self, client: &mut Client) -> Result<(), Error> {
+        match &self.driver {
+            Some(driver) => driver(client),
+            None => self.lend_store(|store| {
+                command::advance(&self.city, store, client, Served::ByThisProcess)
+            }),
+        }
+    }
+
+    /// Calls `task` with a connection to the store.
+    pub(super) async fn with_store<T: Send + 'static>(
+        self: &Arc<Self>,
+        task: impl FnOnce(&mut Sqlite) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        self.aside(|this| this.lend_store(task)).await
+    }
+
+    fn lend_store<T>(
+        &self,
+        task: impl FnOnce(&mut Sqlite) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let idle = || self.idle_stores.lock().unwrap_or_else(PoisonError::into_inner);
+        let store = idle().pop();
+        let mut store = store.map_or_else(|| self.city.existing_store()?.ok_or_else(ending), Ok)?;
+        let result = task(&mut store);
+        idle().push(store);
+        result
+    }
+
+    async fn aside<T: Send + 'static>(
+        self: &Arc<Self>,
+        task: impl FnOnce(&Self) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let this = self.clone();
+        tokio::task::spawn_blocking(move || task(&this)).await.map_err(|fault| {
+            Error::new(Code::RuntimeFailed, fault.to_string(), "report this as a bug")
+        })?
+    }
+}
+
+fn ending() -> Error {
+    Error::new(
+        Code::ControllerNotRunning,
+        "the API is no longer served here; an intent that was stored is kept",
+        "`gc status` shows whether a controller runs, and where its API is",
+    )
+}

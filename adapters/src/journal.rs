@@ -1,0 +1,42 @@
+//! Follows a store's journal. When to look again is up to the caller.
+
+use gc_core::{
+    error::{Code, Error},
+    store::Unreadable,
+};
+
+use crate::store::{Entry, Sqlite};
+
+/// The most events that are read at once, so that a reader far behind holds little.
+const BATCH: u32 = 256;
+
+/// A place in the journal. It yields each later event once, in order.
+#[derive(Clone, Copy, Debug)]
+pub struct Follower {
+    position: i64,
+}
+
+impl Follower {
+    /// A follower of what happens from now on.
+    pub fn from_now(store: &Sqlite) -> Result<Self, Unreadable> {
+        Ok(Self { position: store.journal_end()? })
+    }
+
+    /// A follower of the events after number `sequence`. 0 is the beginning.
+    pub fn after(store: &Sqlite, sequence: u64) -> Result<Self, Error> {
+        let end = store.journal_end()?;
+        let position = i64::try_from(sequence).ok().filter(|position| *position <= end);
+        position.map(|position| Self { position }).ok_or_else(|| {
+            let message = format!("there is no event {sequence}; the journal ends at {end}");
+            let hint = "that number is another store's; begin again from 0, or from now";
+            Error::new(Code::InvalidInput, message, hint)
+        })
+    }
+
+    /// The next events. There are none only when it has caught up.
+    pub fn read(&mut self, store: &Sqlite) -> Result<Vec<Entry>, Unreadable> {
+        let entries = store.journal_after(self.position, BATCH)?;
+        self.position = entries.last().map_or(self.position, |entry| entry.sequence);
+        Ok(entries)
+    }
+}
