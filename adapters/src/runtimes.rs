@@ -7,7 +7,7 @@ use gc_core::{
     bead::Bead,
     config::RuntimeKind,
     error::{Code, Error},
-    runtime::{Observation, Stop, Typing},
+    runtime::{Delivery, Observation, Stop, Typing},
 };
 
 use crate::{
@@ -55,8 +55,13 @@ impl Runtimes {
         self.all().map(|runtime| runtime.stop(stop)).into_iter().collect()
     }
 
-    pub(crate) fn type_into(&self, typing: &Typing) -> Result<(), RuntimeError> {
-        self.ask_owner(|runtime| runtime.nudge(&typing.tag, &typing.name, &typing.text))
+    pub(crate) fn type_into(&self, typing: &Typing) -> Delivery {
+        let Typing { tag, name, terminal, text, .. } = typing;
+        match self.ask_owner(|runtime| runtime.offer(tag, name, terminal, text)) {
+            Ok(()) => Delivery::Done,
+            Err(RuntimeError::Busy(why)) => Delivery::Deferred(why),
+            Err(error) => Delivery::Failed(error.to_string()),
+        }
     }
 
     /// The last lines of a bead's output.

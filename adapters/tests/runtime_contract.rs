@@ -6,6 +6,8 @@ mod city;
 mod lifecycle;
 #[path = "runtime_contract/ownership.rs"]
 mod ownership;
+#[path = "runtime_contract/panes.rs"]
+mod panes;
 #[path = "runtime_contract/readiness.rs"]
 mod readiness;
 #[path = "runtime_contract/terminal.rs"]
@@ -54,5 +56,6 @@ contract! {
     readiness::a_wrapper_may_start_its_agent_again_or_end_with_it,
     terminal::f22_the_environment_is_exactly_the_spawns,
     terminal::nudges_arrive_whole,
+    terminal::long_lines_reach_a_program_that_reads_lines,
     terminal::output_is_activity_and_can_be_peeked,
 }

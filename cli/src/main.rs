@@ -40,12 +40,14 @@ struct Globals {
 }
 
 fn main() -> ExitCode {
-    let Cli { globals, family } = Cli::try_parse().unwrap_or_else(|error| {
-        if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") {
-            Output::new(true).misuse(&error);
+    let Cli { globals, family } = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) if error.use_stderr() => {
+            Output::new(std::env::args_os().any(|argument| argument == "--json")).misuse(&error);
+            return ExitCode::from(2);
         }
-        error.exit()
-    });
+        Err(help) => help.exit(),
+    };
     let out = Output::new(globals.json);
     family.run(&globals, out).unwrap_or_else(|error| {
         out.failure(&error);

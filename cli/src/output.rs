@@ -37,11 +37,11 @@ impl Output {
         text: impl FnOnce() -> T,
     ) -> Ran {
         if self.json {
-            raw(&serde_json::to_string_pretty(value).map_err(cannot_print)?)?;
+            json(&serde_json::to_string_pretty(value).map_err(cannot_print)?)?;
         } else {
             let text = text().to_string();
             if !text.is_empty() {
-                raw(&inert(text.trim_end(), "\n\t"))?;
+                print(text.trim_end())?;
             }
         }
         Ok(ExitCode::SUCCESS)
@@ -67,8 +67,14 @@ impl Output {
         let _ = self.answer(&json!({"error": error}), || "");
     }
 
+    /// Tells of bad arguments. They are quoted in the error, which may therefore not print itself.
     pub(crate) fn misuse(self, error: &clap::Error) {
         let rendered = error.to_string();
+        match rendered.strip_prefix("error: ") {
+            Some(message) => diagnose(ERROR, "error", message, ""),
+            // It is the help of a command that was given no arguments.
+            None => drop(error.print()),
+        }
         let cause = rendered.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
         let message = Vec::from_iter(cause.split_whitespace()).join(" ");
         let _ = self.answer(
@@ -87,8 +93,26 @@ fn diagnose(style: Style, label: &str, message: &str, hint: &str) {
     }
 }
 
-/// Prints a line that is already safe. A closed pipe is no error.
-pub(crate) fn raw(text: &str) -> Result<(), Error> {
+/// Prints lines for people.
+pub(crate) fn print(text: &str) -> Result<(), Error> {
+    raw(&inert(text, "\n\t"))
+}
+
+/// Prints a JSON document. Its encoder has escaped only the controls that JSON forbids.
+pub(crate) fn json(document: &str) -> Result<(), Error> {
+    let mut safe = String::with_capacity(document.len());
+    for letter in document.chars() {
+        if letter != '\n' && acts_on_terminals(letter) {
+            safe.push_str(&format!("\\u{:04x}", u32::from(letter)));
+        } else {
+            safe.push(letter);
+        }
+    }
+    raw(&safe)
+}
+
+/// A closed pipe is no error.
+fn raw(text: &str) -> Result<(), Error> {
     match writeln!(io::stdout().lock(), "{text}") {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(cannot_print(error)),
         _ => Ok(()),
@@ -103,11 +127,16 @@ pub(crate) fn cannot_print(cause: impl Display) -> Error {
     )
 }
 
+/// Control characters, and those that reverse the direction of the text after them.
+fn acts_on_terminals(letter: char) -> bool {
+    letter.is_control() || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 /// `text` with its control characters spelled out, apart from those in `kept`.
 fn inert(text: &str, kept: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for letter in text.chars() {
-        if letter.is_control() && !kept.contains(letter) {
+        if acts_on_terminals(letter) && !kept.contains(letter) {
             safe.extend(letter.escape_default());
         } else {
             safe.push(letter);
@@ -123,7 +152,10 @@ pub(crate) fn line(text: impl Display) -> String {
 
 /// A program's output, without its colours and cursor movements.
 pub(crate) fn screen(text: &str) -> String {
-    anstream::adapter::strip_str(text).to_string().replace("\r\n", "\n")
+    let plain = anstream::adapter::strip_str(text).to_string();
+    // A line that was written over, as by a progress bar, shows as it was last.
+    let lines = plain.split('\n').map(|line| line.rsplit('\r').find(|part| !part.is_empty()));
+    Vec::from_iter(lines.map(Option::unwrap_or_default)).join("\n")
 }
 
 /// Aligned columns, or `empty` if there are no rows.

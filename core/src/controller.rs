@@ -100,7 +100,9 @@ impl Controller {
     /// A controller that has yet to take the fence. `host` stands for its store and its machine's
     /// boot: a run that is found dead under another host was interrupted, and did not fail.
     pub fn new(role: Role, host: Fingerprint) -> Self {
-        Self { role, fence: None, memory: Memory::new(host), phase: Phase::Standing, fault: None }
+        let mut memory = Memory::new(host);
+        memory.persistent = role == Role::Serve;
+        Self { role, fence: None, memory, phase: Phase::Standing, fault: None }
     }
 
     /// Whether it has taken the fence.

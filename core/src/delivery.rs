@@ -47,7 +47,7 @@ pub struct Nudge {
     pub attempts: u8,
     /// When the next may be tried.
     pub retry_at: Option<Timestamp>,
-    /// Why the last one failed, or why it was given up.
+    /// Why the last one failed or was deferred, or why it was given up.
     pub error: Option<String>,
     /// When it was queued.
     pub created_at: Timestamp,

@@ -39,6 +39,10 @@ pub const RETENTION: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 pub const RETRY: Duration = Duration::from_secs(1);
 /// The wait before a failed nudge is tried again.
 pub const NUDGE_RETRY: Duration = Duration::from_secs(15);
+/// The wait before a nudge is offered again to a session that could not take it.
+pub const DEFERRED_NUDGE_GAP: Duration = Duration::from_secs(2);
+/// The same for a reminder.
+pub const DEFERRED_REMINDER_GAP: Duration = Duration::from_secs(10);
 /// The first gap between reminders of waiting work.
 pub const FIRST_REMINDER_GAP: Duration = Duration::from_secs(30);
 /// The longest gap between reminders of waiting work.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     bead::{Bead, Origin},
-    config::{Config, Fingerprint, Process, Rig, RuntimeKind, Template},
+    config::{Config, Fingerprint, Process, Rig, RuntimeKind, Template, Terminal},
     names::{AgentId, Alias, BeadId, NudgeId, SessionName},
     time::Timestamp,
 };
@@ -216,8 +216,32 @@ pub struct Typing {
     pub name: SessionName,
     /// The message.
     pub text: String,
+    /// How to tell whether its program can take a message.
+    pub terminal: Terminal,
     /// What to report the outcome under. A reminder has none, because it repeats until it is heeded.
     pub receipt: Option<Receipt>,
+}
+
+impl Typing {
+    /// What its controller is to hear of this outcome, if anything.
+    pub fn report(&self, delivery: Delivery) -> Option<Report> {
+        match (&self.receipt, delivery) {
+            (Some(receipt), delivery) => Some(Report::Typed(receipt.clone(), delivery)),
+            (None, Delivery::Deferred(_)) => Some(Report::ReminderDeferred(self.tag.clone())),
+            (None, Delivery::Done | Delivery::Failed(_)) => None,
+        }
+    }
+}
+
+/// What came of a [`Typing`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Delivery {
+    /// The message was typed.
+    Done,
+    /// Nothing was typed, because the session cannot take a message now, for this reason.
+    Deferred(String),
+    /// Typing failed, for this reason.
+    Failed(String),
 }
 
 /// One attempt to deliver one nudge.
@@ -238,7 +262,7 @@ pub enum Effect {
     Stop(Stop),
     /// Answered by [`Report::Checked`].
     Check(Script),
-    /// Answered by [`Report::Typed`], if it has a receipt.
+    /// Answered as [`Typing::report`] says.
     Type(Typing),
     /// Runs the `session_live` commands of a runtime that is up. Answered by [`Report::Refreshed`].
     Refresh(Box<Launch>),
@@ -254,7 +278,9 @@ pub enum Report {
     /// This config's `scale_check` has printed this.
     Checked(AgentId, Result<String, String>),
     /// This delivery has been attempted.
-    Typed(Receipt, Result<(), String>),
+    Typed(Receipt, Delivery),
+    /// This runtime could not take a reminder.
+    ReminderDeferred(Tag),
     /// This runtime's `session_live` commands have run. That one failed changes nothing.
     Refreshed(Tag),
 }
@@ -281,6 +307,7 @@ impl Report {
             Self::Stopped(tag, _) => format!("stop:{tag}"),
             Self::Checked(template, _) => format!("check:{template}"),
             Self::Typed(receipt, _) => format!("nudge:{}", receipt.nudge),
+            Self::ReminderDeferred(tag) => format!("reminder:{tag}"),
             Self::Refreshed(tag) => format!("refresh:{tag}"),
         }
     }

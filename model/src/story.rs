@@ -5,7 +5,7 @@ use std::fmt;
 use gc_core::{
     bead::Bead,
     controller::Request,
-    runtime::{Condition, Effect, Observation, Report},
+    runtime::{Condition, Delivery, Effect, Observation, Report},
 };
 
 use crate::{
@@ -245,7 +245,15 @@ fn report(report: &Report) -> String {
     match report {
         Report::Started(tag, result) => format!("that the start of {tag} {}", how(result)),
         Report::Stopped(tag, result) => format!("that the stop of {tag} {}", how(result)),
-        Report::Typed(receipt, result) => format!("that nudge {} {}", receipt.nudge, how(result)),
+        Report::Typed(receipt, delivery) => {
+            let how = match delivery {
+                Delivery::Done => "succeeded",
+                Delivery::Deferred(_) => "was deferred",
+                Delivery::Failed(_) => "failed",
+            };
+            format!("that nudge {} {how}", receipt.nudge)
+        }
+        Report::ReminderDeferred(tag) => format!("that a reminder to {tag} was deferred"),
         Report::Refreshed(tag) => format!("that the session_live of {tag} has run"),
         Report::Checked(template, Ok(output)) => {
             format!("that the scale_check of {template} answered {output}")

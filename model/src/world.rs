@@ -82,6 +82,8 @@ pub enum Fault {
     FailedStop,
     /// A nudge cannot be typed.
     FailedNudge,
+    /// A session cannot take a nudge when it is offered.
+    Busy,
     /// A session shows no activity for its `idle_timeout`.
     Stall,
     /// The runtimes cannot be listed, or the condition of one is unknown.

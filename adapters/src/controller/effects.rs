@@ -12,7 +12,7 @@ use std::{
 
 use gc_core::{
     config::{RuntimeKind, Terminal},
-    runtime::{Effect, Launch, Report},
+    runtime::{Delivery, Effect, Launch, Report},
 };
 
 use super::Wake;
@@ -56,7 +56,7 @@ impl Effects {
     pub(super) fn issue(&mut self, effect: Effect) {
         self.threads.retain(|thread| !thread.is_finished());
         let (shared, order) = (self.shared.clone(), effect.clone());
-        match thread::Builder::new().spawn(move || shared.report(&order, shared.perform(&order))) {
+        match thread::Builder::new().spawn(move || shared.perform(&order)) {
             Ok(thread) => self.threads.push(thread),
             Err(error) => {
                 self.shared.report(&effect, Err(format!("cannot start a thread: {error}")))
@@ -73,18 +73,19 @@ impl Drop for Effects {
 }
 
 impl Shared {
-    /// What the effect printed, which only a check does.
-    fn perform(&self, effect: &Effect) -> Result<String, String> {
+    fn perform(&self, effect: &Effect) {
         let done = match effect {
-            Effect::Check(script) => return self.launcher.check(script, &self.cancel),
+            Effect::Check(script) => {
+                return self.report(effect, self.launcher.check(script, &self.cancel));
+            }
+            Effect::Type(typing) => {
+                return self.send(typing.report(self.runtimes.type_into(typing)));
+            }
             Effect::Start(launch) => self.start(launch),
             Effect::Refresh(launch) => self.refresh(launch),
             Effect::Stop(stop) => self.runtimes.stop(stop).map_err(|error| error.to_string()),
-            Effect::Type(typing) => {
-                self.runtimes.type_into(typing).map_err(|error| error.to_string())
-            }
         };
-        done.map(|()| String::new())
+        self.report(effect, done.map(|()| String::new()));
     }
 
     fn start(&self, launch: &Launch) -> Result<(), String> {
@@ -148,6 +149,7 @@ impl Shared {
         started
     }
 
+    /// `result` holds what the effect printed, which only a check does.
     fn report(&self, effect: &Effect, result: Result<String, String>) {
         if let (Effect::Stop(stop), Err(error)) = (effect, &result) {
             let _ = self.wakes.send(Wake::Trouble(format!("cannot stop {}: {error}", stop.name)));
@@ -158,9 +160,13 @@ impl Shared {
             Effect::Refresh(launch) => Some(Report::Refreshed(launch.tag.clone())),
             Effect::Check(script) => Some(Report::Checked(script.template.clone(), result)),
             Effect::Type(typing) => {
-                typing.receipt.clone().map(|receipt| Report::Typed(receipt, result.map(drop)))
+                typing.report(result.map_or_else(Delivery::Failed, |_| Delivery::Done))
             }
         };
+        self.send(report);
+    }
+
+    fn send(&self, report: Option<Report>) {
         // Nobody listens once the loop has ended, and the next controller works it out from what runs.
         let _ = report.map(|report| self.wakes.send(Wake::Ended(report)));
     }

@@ -17,15 +17,22 @@ use nix::{sys::stat::Mode, unistd::mkfifo};
 
 use super::{Spawn, process::Mark, registry::write_private};
 
-/// Runs in the session's directory. `$1` is the record's file. Its own script (`$0`) is named for
-/// one start, so that it does not take a successor's record for its own. Its status is 0 only if it
-/// ran nothing, which tells tmux whether to keep the pane.
+/// Runs in the session's directory. `$1` is the record's file, and `$2` a `PATH` for the pump of a
+/// [log](super::log), if there is one. Its own script (`$0`) is named for one start, so that it does
+/// not take a successor's record for its own. Its status is 0 only if it ran nothing, which tells
+/// tmux whether to keep the pane.
 const SCRIPT: &str = r#"exec 4<>gate 3<gate 4>&- 5>&2 2>/dev/null
 read -r line <&3
 [ -e "$1" ] && [ -e "$0" ] || exit 0
 trap - EXIT
 trap : INT QUIT TERM
-(exec 2>&5 3<&- 5>&-; . ./launch)
+if [ -p output ]; then
+    (exec 3<&- 5>&-; PATH=$PATH:$2; . ./pump) <output &
+    echo $! >pump.pid
+    (exec >output 2>&1 3<&- 5>&-; . ./launch)
+else
+    (exec 2>&5 3<&- 5>&-; . ./launch)
+fi
 echo $? >status
 read -r line <&3
 exit 1

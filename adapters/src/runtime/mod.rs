@@ -7,6 +7,7 @@ mod agent;
 pub(crate) mod child;
 mod exits;
 mod keeper;
+mod log;
 mod process;
 mod readiness;
 mod registry;

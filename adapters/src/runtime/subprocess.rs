@@ -1,10 +1,12 @@
 //! Sessions as plain processes: input from a FIFO, output to a log.
 
 use std::{
-    fs::{self, File},
-    io::{self, ErrorKind, Read, Seek, SeekFrom, Write},
-    os::unix::fs::{MetadataExt, OpenOptionsExt},
-    process::Command,
+    env,
+    fs::File,
+    io::{self, ErrorKind, Write},
+    os::unix::fs::OpenOptionsExt,
+    process::{Command, Stdio},
+    time::SystemTime,
 };
 
 use gc_core::{names::SessionName, runtime::Condition, time::Timestamp};
@@ -13,13 +15,13 @@ use rustix::{io::ioctl_fionread, pipe::PIPE_BUF};
 use super::{
     child::{detach, last_lines},
     keeper::{Keeper, make_fifo},
+    log,
     process::Process,
-    registry::{Lock, Run, if_present},
+    registry::{Lock, Run},
     sessions::{Host, Launched, REMAINS_LINES},
 };
 
 const INPUT: &str = "input";
-const LOG: &str = "log";
 /// How much of the log's end a peek reads.
 const PEEK_BYTES: u64 = 1 << 20;
 /// How much of the log's end the remains are taken from.
@@ -36,11 +38,11 @@ impl Host for Subprocess {
         make_fifo(&lock.dir.join(INPUT))?;
         // The session is a writer of its own input, which therefore never ends.
         let input = File::options().read(true).write(true).open(lock.dir.join(INPUT))?;
-        let log = File::options().append(true).create(true).mode(0o600).open(lock.dir.join(LOG))?;
+        log::prepare(&lock.dir)?;
         let mut command = Command::new("/bin/sh");
-        command.args(&keeper.arguments).current_dir(&lock.dir).env_clear();
-        let mut child =
-            detach(command.stdin(input).stdout(log.try_clone()?).stderr(log)).spawn()?;
+        command.args(&keeper.arguments).args(env::var_os("PATH")).current_dir(&lock.dir);
+        command.env_clear().stdin(input).stdout(Stdio::null()).stderr(Stdio::null());
+        let mut child = detach(&mut command).spawn()?;
         let keeper = Process::find(child.id().cast_signed())
             .inspect_err(|_| drop(child.kill().and_then(|()| child.wait())))?;
         Ok(Launched { keeper, child: Some(child), pane: None })
@@ -49,10 +51,11 @@ impl Host for Subprocess {
     fn survey(&self) {}
 
     fn alive(&self, run: &Run, (): &()) -> io::Result<Condition> {
-        let log = if_present(fs::metadata(run.dir.join(LOG)))?.filter(|log| log.len() > 0);
-        let millis =
-            |log: fs::Metadata| log.mtime().saturating_mul(1000) + log.mtime_nsec() / 1_000_000;
-        Ok(Condition::Alive { last_activity: log.map(millis).map(Timestamp), attached: false })
+        let timestamp = |time: SystemTime| {
+            Timestamp(0).after(time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default())
+        };
+        let last_activity = log::modified(&run.dir)?.map(timestamp);
+        Ok(Condition::Alive { last_activity, attached: false })
     }
 
     fn last_output(&self, run: &Run) -> String {
@@ -99,11 +102,8 @@ impl Host for Subprocess {
 }
 
 fn tail(run: &Run, lines: usize, bytes: u64) -> io::Result<String> {
-    let mut log = File::open(run.dir.join(LOG))?;
-    log.seek(SeekFrom::Start(log.metadata()?.len().saturating_sub(bytes)))?;
-    let mut end = Vec::new();
-    log.take(bytes).read_to_end(&mut end)?;
-    Ok(last_lines(&String::from_utf8_lossy(&end), lines))
+    log::drain(&run.dir);
+    Ok(last_lines(&String::from_utf8_lossy(&log::tail(&run.dir, bytes)?), lines))
 }
 
 #[cfg(target_os = "linux")]

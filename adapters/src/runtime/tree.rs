@@ -10,6 +10,7 @@ use rustix::process::{Signal, getpid};
 
 use super::{
     keeper::{self, Gate},
+    log,
     process::{self, Process, Row, wait_until},
     registry::Run,
 };
@@ -19,44 +20,51 @@ const KILL_LIMIT: Duration = Duration::from_secs(5);
 
 /// Asks the run's processes to end, kills those left after `grace`, and returns once all are gone.
 pub(super) fn end(run: &Run, grace: Duration) -> io::Result<()> {
-    // The keeper goes last. In a terminal, its end would hang up on those still shutting down.
+    // The keeper goes last, since in a terminal its end would hang up on those still shutting down.
+    // So does the pump of a log, which they may still write to.
     let _gate = Gate::hold(&run.dir);
     let began = Instant::now();
     let mut known = HashSet::new();
     loop {
-        let mut members = members(run, &mut known)?;
+        let members = members(run, &mut known)?;
         let Some(survivor) = members.first() else { return Ok(()) };
         if began.elapsed() > grace.saturating_add(KILL_LIMIT) {
-            let pid = survivor.pid;
+            let pid = survivor.process.pid;
             return Err(io::Error::other(format!(
                 "process {pid} survives SIGKILL; end it by hand"
             )));
         }
-        if members != [run.record.keeper] {
-            members.retain(|member| *member != run.record.keeper);
-        }
+        let pump = log::pump(&run.dir);
+        let (last, first): (Vec<_>, Vec<_>) = members.iter().partition(|row| {
+            row.process == run.record.keeper
+                || [row.process.pid, row.parent].map(Some).contains(&pump)
+        });
+        let members = if first.is_empty() { &last } else { &first };
         let left = grace.saturating_sub(began.elapsed());
-        let (signals, patience) = if left.is_zero() || members == [run.record.keeper] {
+        let (signals, patience) = if left.is_zero() || first.is_empty() {
             (&[Signal::KILL][..], KILL_LIMIT)
         } else {
             // A stopped process handles nothing until it is continued.
             (&[Signal::TERM, Signal::CONT][..], left)
         };
-        for member in &members {
-            signals.iter().for_each(|signal| member.signal(*signal));
+        for member in members {
+            signals.iter().for_each(|signal| member.process.signal(*signal));
         }
-        wait_until(patience, || members.iter().all(|member| member.is_gone()));
+        // A pump that was only just starting is known by now.
+        let is_new_pump = |pid| pump.is_none() && log::pump(&run.dir) == Some(pid);
+        let is_done = |row: &&Row| row.process.is_gone() || is_new_pump(row.process.pid);
+        wait_until(patience, || members.iter().all(is_done));
     }
 }
 
 /// The run's live processes, oldest first.
 pub(super) fn processes(run: &Run) -> io::Result<Vec<Process>> {
-    members(run, &mut HashSet::new())
+    Ok(members(run, &mut HashSet::new())?.iter().map(|row| row.process).collect())
 }
 
 /// The same. `known` remembers them from one look to the next, since
 /// a parent's end cuts the link to its children.
-fn members(run: &Run, known: &mut HashSet<Process>) -> io::Result<Vec<Process>> {
+fn members(run: &Run, known: &mut HashSet<Process>) -> io::Result<Vec<Row>> {
     let keeper = run.record.keeper;
     let mut rest = process::list(run.record.mark)?;
     // A session's number is reused like a pid, so it counts only beside a member that is surely ours.
@@ -87,5 +95,5 @@ fn members(run: &Run, known: &mut HashSet<Process>) -> io::Result<Vec<Process>> 
     found.retain(|row| !row.zombie && row.process.pid != getpid().as_raw_pid());
     found.sort_by_key(|row| (row.process.started, row.process.pid));
     known.extend(found.iter().map(|row| row.process));
-    Ok(found.iter().map(|row| row.process).collect())
+    Ok(found)
 }

@@ -2,6 +2,7 @@
 
 use std::{
     fs,
+    process::Command,
     sync::{Arc, mpsc},
     time::Duration,
 };
@@ -124,6 +125,12 @@ pub(crate) fn a_killed_starter_leaves_nothing_unlisted(city: &City) {
         starter.wait().unwrap();
         city.stop_all();
         assert_eq!(city.runtime.observe().unwrap(), []);
+    }
+    if city.kind == RuntimeKind::Tmux {
+        let socket = city.file("sock").file_name().unwrap().to_str().unwrap().to_owned();
+        let processes = || Command::new("ps").args(["-Aww", "-o", "args="]).output().unwrap();
+        let has_server = || String::from_utf8_lossy(&processes().stdout).contains(&socket);
+        eventually("no pane to keep the server", || (!has_server()).then_some(()));
     }
     assert_eq!(pids().lines().find(|pid| runs(pid.parse().unwrap())), None);
 }

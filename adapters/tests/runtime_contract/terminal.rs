@@ -1,11 +1,11 @@
-//! What goes into a session and what comes out, and what only one runtime does.
+//! What goes into a session and what comes out, and what only `subprocess` does.
 
 use std::{collections::BTreeMap, fs, os::unix::fs::PermissionsExt};
 
+use gc_adapters::runtime::open;
 use gc_core::{config::RuntimeKind, runtime::Condition};
-use rustix::process::Signal;
 
-use crate::city::{City, FOREVER, eventually, ps, runs, signal};
+use crate::city::{City, FOREVER, STORE, eventually};
 
 pub(crate) fn f22_the_environment_is_exactly_the_spawns(city: &City) {
     let mut spawn = city.spawn("a", 1, "env -0 >env; echo $$ >pid; exec sleep 600");
@@ -57,6 +57,17 @@ pub(crate) fn nudges_arrive_whole(city: &City) {
     assert!(city.is_alive(&spawn));
 }
 
+pub(crate) fn long_lines_reach_a_program_that_reads_lines(city: &City) {
+    let spawn = city.start("a", 1, "exec cat >typed");
+    let text = ["x".repeat(1000), String::new(), "é".repeat(3000), "end".into()].join("\n");
+    city.runtime.nudge(&spawn.tag, &spawn.name, &text).unwrap();
+    let typed = || fs::read_to_string(city.dir.join("typed")).ok();
+    assert!(
+        eventually("the nudge", || typed().filter(|all| all.ends_with("end\n"))) == text + "\n"
+    );
+    assert!(city.is_alive(&spawn));
+}
+
 pub(crate) fn output_is_activity_and_can_be_peeked(city: &City) {
     let spawn = city.start("a", 1, "seq 500; exec cat");
     let peek = |lines| city.runtime.peek(&spawn.tag, &spawn.name, lines).unwrap();
@@ -86,70 +97,25 @@ fn subprocess_refuses_to_attach_and_to_overfill_its_input() {
     eventually("whole messages only", || typed().filter(|typed| *typed == expected));
 }
 
-/// The pid of the tmux server that holds the agent `pid`.
-fn server_of(pid: i32) -> i32 {
-    ps("ppid", ps("ppid", pid).parse().unwrap()).parse().unwrap()
+#[test]
+fn a_flooded_log_stays_bounded_and_keeps_its_end() {
+    let city = City::new(RuntimeKind::Subprocess, "");
+    let flood = "yes 'a line of forty bytes, more or less' | head -n 1000000";
+    let spawn = city.spawn("a", 1, &format!("{flood}; seq 100000; exec sleep 600"));
+    // Whoever started it is gone.
+    open(city.kind, &city.dir.join(".gc"), STORE).start(&spawn).unwrap();
+    let peek = |lines| city.runtime.peek(&spawn.tag, &spawn.name, lines).unwrap();
+    eventually("the end", || (peek(1) == "100000").then_some(()));
+    assert!(peek(100_000).lines().eq((1..=100_000).map(|number| number.to_string())));
+    let bytes: u64 = city.files().iter().map(|file| file.metadata().unwrap().len()).sum();
+    assert!(bytes < 11 << 20, "{bytes}");
 }
 
 #[test]
-#[ignore = "needs tmux"]
-fn f15_a_hung_or_unreachable_server_is_unknown() {
-    let city = City::new(RuntimeKind::Tmux, "");
-    let (spawn, pid) = city.sleeper("a", 1);
-    let server = server_of(pid);
-    // A listing needs the server only while a terminal is attached.
-    let _user = city.attach(&spawn);
-    signal(server, Signal::STOP);
-    let hung = city.runtime.observe();
-    signal(server, Signal::CONT);
-    assert!(hung.unwrap_err().to_string().contains("no answer"));
-    fs::remove_file(city.file("sock")).unwrap();
-    let unreachable = city.runtime.observe();
-    city.stop(&spawn, FOREVER);
-    assert!(unreachable.unwrap_err().to_string().contains(&format!("kill -USR1 {server}")));
-    assert!(!runs(pid) && !runs(server));
-}
-
-#[test]
-#[ignore = "needs tmux"]
-fn the_server_goes_with_the_last_session_and_its_death_is_theirs() {
-    let city = City::new(RuntimeKind::Tmux, "");
-    let (spawn, pid) = city.sleeper("a", 1);
-    let server = server_of(pid);
-    city.stop(&spawn, FOREVER);
-    assert!(!runs(server));
-
-    let (orphan, pid) = city.sleeper("a", 2);
-    signal(server_of(pid), Signal::KILL);
-    eventually("a listing", || city.runtime.observe().ok());
-    city.exit(&orphan);
-    // The new server gives this pane the number that the orphan's had.
-    let (next, _) = city.sleeper("b", 1);
-    city.stop(&orphan, FOREVER);
-    assert!(city.is_alive(&next));
-}
-
-#[test]
-#[ignore = "needs tmux"]
-fn attach_works_from_inside_another_tmux() {
-    let inner = City::new(RuntimeKind::Tmux, "");
-    let agent = inner.start("a", 1, "read line; echo $line >heard; exec sleep 600");
-    let user = inner.attach(&agent);
-    // Ctrl-C in a message is text, and interrupts nothing.
-    inner.runtime.nudge(&agent.tag, &agent.name, "a\u{3}b").unwrap();
-    assert_eq!(inner.line("heard"), "au{3}b");
-    drop(user);
-    eventually("the detachment", || (!inner.is_attached(&agent)).then_some(()));
-    assert!(inner.is_alive(&agent));
-}
-
-#[test]
-#[ignore = "needs tmux"]
-fn a_pane_that_a_user_killed_is_an_exit_and_takes_no_neighbour_along() {
-    let city = City::new(RuntimeKind::Tmux, "");
-    let ((killed, _), (neighbour, _)) = (city.sleeper("a", 1), city.sleeper("b", 1));
-    city.tmux(&["kill-session", "-t", "=a"]);
-    city.exit(&killed);
-    city.stop(&killed, FOREVER);
-    assert!(city.condition(&killed).is_none() && city.is_alive(&neighbour));
+fn a_log_outlasts_a_signal_to_the_whole_group() {
+    let city = City::new(RuntimeKind::Subprocess, "");
+    let spawn = city.start("a", 1, "echo up; read go; trap '' TERM; kill 0; echo still here");
+    eventually("the pump", || city.runtime.peek(&spawn.tag, &spawn.name, 1).ok()?.pop());
+    city.runtime.nudge(&spawn.tag, &spawn.name, "").unwrap();
+    assert_eq!(city.exit(&spawn).output, "up\nstill here");
 }

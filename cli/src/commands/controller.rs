@@ -246,7 +246,7 @@ fn tell(notice: &Notice, out: Output) {
             let time = jiff::Timestamp::from_millisecond(entry.at.0)
                 .unwrap_or_default()
                 .to_zoned_datetime(jiff::tz::TimeZone::system());
-            let _ = output::raw(&format!("{}  {}", time.strftime("%F %T"), line(&entry.event)));
+            let _ = output::print(&format!("{}  {}", time.strftime("%F %T"), line(&entry.event)));
         }
     }
 }

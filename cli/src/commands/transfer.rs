@@ -42,7 +42,7 @@ pub(super) fn import(context: &Context, file: &Path) -> Ran {
 
 pub(super) fn export(context: &Context) -> Ran {
     for record in context.view(|snapshot| Ok(legacy::export(snapshot)?))? {
-        output::raw(&transfer::export_line(record).map_err(cannot_print)?)?;
+        output::json(&transfer::export_line(record).map_err(cannot_print)?)?;
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -6,6 +6,7 @@ use std::{
     process::{Command, Output},
 };
 
+use gc_core::tape::Frame;
 use serde_json::json;
 
 use crate::{
@@ -45,6 +46,24 @@ impl Drop for User<'_> {
     fn drop(&mut self) {
         self.tmux(&["kill-server"]);
     }
+}
+
+/// Each call of `tmux` adds a line to `calls`. While `broken` exists it fails, and adds one to `failures`.
+fn start_with_a_watched_tmux(city: &City) {
+    let path = env::var_os("PATH").unwrap();
+    let tmux = env::split_paths(&path).map(|dir| dir.join("tmux")).find(|tmux| tmux.exists());
+    let (root, tmux) = (city.root.display(), tmux.expect("tmux is installed"));
+    let shim = format!(
+        "#!/bin/sh
+        echo >> '{root}/calls'
+        if [ -e '{root}/broken' ]; then echo >> '{root}/failures'; echo 'out of order' >&2; exit 1; fi
+        exec '{}' \"$@\"",
+        tmux.display()
+    );
+    city.write("shim/tmux", &shim);
+    fs::set_permissions(city.root.join("shim/tmux"), fs::Permissions::from_mode(0o755)).unwrap();
+    let dirs = [city.root.join("shim")].into_iter().chain(env::split_paths(&path));
+    succeed(city.command(&["start"]).env("PATH", env::join_paths(dirs).unwrap()));
 }
 
 #[test]
@@ -132,21 +151,7 @@ fn f15_nothing_stops_or_starts_while_tmux_cannot_be_asked() {
         "tmux",
         &format!("{MAYOR}\n[[named_session]]\nname = 'scribe'\ntemplate = 'helper'"),
     );
-    let path = env::var_os("PATH").unwrap();
-    let tmux = env::split_paths(&path)
-        .map(|dir| dir.join("tmux"))
-        .find(|tmux| tmux.exists())
-        .expect("tmux is installed");
-    let root = city.root.display();
-    city.write("shim/tmux", &format!("#!/bin/sh\nif [ -e '{root}/broken' ]; then echo >> '{root}/failures'; echo 'out of order' >&2; exit 1; fi\nexec '{}' \"$@\"\n", tmux.display()));
-    fs::set_permissions(city.root.join("shim/tmux"), fs::Permissions::from_mode(0o755)).unwrap();
-    succeed(
-        city.command(&["start"]).env(
-            "PATH",
-            env::join_paths([city.root.join("shim")].into_iter().chain(env::split_paths(&path)))
-                .unwrap(),
-        ),
-    );
+    start_with_a_watched_tmux(&city);
     city.once("mayor", "active");
     // A listing needs the server only while a terminal is attached.
     let user = User::attach(&city, "mayor");
@@ -199,4 +204,65 @@ fn a_change_of_runtime_provider_duplicates_nothing() {
     assert_eq!(city.gc("session wake mayor")["epoch"], 1);
     city.gc("session kill mayor");
     assert!(is_alive(city.start_number(2)) && !is_alive(first));
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn f23_a_start_calls_tmux_once_and_a_patrol_never() {
+    let city = City::under("tmux", &format!("daemon.patrol_interval = '20ms'\n{MAYOR}"));
+    start_with_a_watched_tmux(&city);
+    city.once("mayor", "active");
+    let listings = || {
+        let frames = city.recordings().into_iter().flatten();
+        frames.filter(|frame| matches!(frame, Frame::Observed(_))).count()
+    };
+    let before = listings();
+    until("ten patrols", || listings() > before + 10);
+    assert_eq!(city.read("calls").lines().count(), 1);
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn attach_inside_the_citys_own_tmux_switches_the_terminal() {
+    let shell = "[[named_session]]\nname = 'shell'\ntemplate = 'sh'\n[[agent]]\nname = 'sh'";
+    let city = City::under("tmux", &format!("{MAYOR}{shell}\nstart_command = 'sh'")).start();
+    let user = User::attach(&city, "shell");
+    user.tmux(&["send-keys", "gc session attach mayor", "Enter"]);
+    user.sees("[mayor] 0:");
+    assert!(!text(&user.tmux(&["capture-pane", "-p"]).stdout).contains("[shell]"));
+}
+
+/// Starts `w-10`, then `w-1`, each with commands that call `tmux` as Gas City's packs do.
+fn run_setup_commands(runtime: &'static str) -> City {
+    let tmux = "tmux ${GC_TMUX_SOCKET:+-L $GC_TMUX_SOCKET}";
+    let mut city = City::empty(runtime);
+    city.root.push(format!("a,b {}", "long".repeat(30)));
+    city.configure(&format!(
+        r##"named_session = [{{ name = 'w-1', template = 'helper' }}, {{ name = 'w-10', template = 'helper' }}]
+        [[agent]]
+        name = 'helper'
+        session_setup = ['{tmux} set-option -t {{{{.Session}}}} @owner {{{{.Session}}}}']
+        session_live = ['{tmux} display -p -t {{{{.Session}}}} "#S #{{@owner}}" >> said 2>&1']"##
+    ));
+    // The user's default server is looked for in the city, where there is none.
+    let mut start = city.command(&["start"]);
+    succeed(start.env("GC_TMUX_SOCKET", "stale").env("TMUX_TMPDIR", &city.root));
+    for (count, name) in [(1, "w-10"), (2, "w-1")] {
+        city.gc(&format!("session wake {name}"));
+        until("session_live has run", || city.read("said").lines().count() == count);
+    }
+    city
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn setup_commands_reach_their_own_session_on_the_citys_server() {
+    assert_eq!(run_setup_commands("tmux").read("said"), "w-10 w-10\nw-1 w-1\n");
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn setup_commands_reach_no_server_under_subprocess() {
+    let said = run_setup_commands("subprocess").read("said");
+    assert!(said.lines().all(|line| line.contains("this-session-is-not-in-tmux")), "{said}");
 }

@@ -9,15 +9,18 @@ use alloc::{
 
 use super::{
     Pass, Seen,
-    memory::{Call, Reminder},
+    memory::{Reminder, TypeCall},
 };
 use crate::{
     bead::Bead,
     delivery::{Nudge, NudgeStatus, Recipient},
     journal::{Event, Reason},
-    limits::{FIRST_REMINDER_GAP, LONGEST_REMINDER_GAP, MAX_NUDGE_ATTEMPTS, NUDGE_RETRY},
+    limits::{
+        DEFERRED_NUDGE_GAP, FIRST_REMINDER_GAP, LONGEST_REMINDER_GAP, MAX_NUDGE_ATTEMPTS,
+        NUDGE_RETRY,
+    },
     names::WorkId,
-    runtime::{Condition, Effect, Receipt, Tag, Typing},
+    runtime::{Condition, Delivery, Effect, Receipt, Tag, Typing},
     standing::Projection,
     time::TimerKind,
 };
@@ -41,7 +44,7 @@ impl Pass<'_> {
         let current: BTreeSet<_> = queued.iter().map(|nudge| receipt(nudge)).collect();
         self.memory
             .deliveries
-            .retain(|receipt, call| *call == Call::InFlight || current.contains(receipt));
+            .retain(|receipt, call| *call == TypeCall::InFlight || current.contains(receipt));
         let mut served = BTreeSet::new();
         for nudge in &queued {
             let id = match &nudge.to {
@@ -59,52 +62,74 @@ impl Pass<'_> {
                 .map(|position| self.bead(position))
                 .filter(|bead| bead.is_receptive());
             let first = served.insert(id);
-            match (self.memory.deliveries.get(&receipt(nudge)).cloned(), bead) {
-                (Some(Call::InFlight), _) => {}
-                (Some(Call::Ended(result)), _) => self.record_attempt(nudge, result),
-                (None, None) => self.give_up(nudge, "its session will never run again"),
-                (None, Some(bead)) => {
-                    if first
-                        && self.is_listening(&bead)
-                        && nudge.retry_at.is_none_or(|at| {
-                            self.is_due(TimerKind::NudgeRetry, nudge.id.token(), at)
-                        })
-                    {
-                        self.type_into(&bead, nudge.text.clone(), Some(receipt(nudge)));
-                    }
+            let call = self.memory.deliveries.get(&receipt(nudge)).cloned();
+            let (bead, not_before) = match (call, bead) {
+                (Some(TypeCall::InFlight), _) => continue,
+                (Some(TypeCall::Ended(Delivery::Done, _)), _) => {
+                    self.record_delivery(nudge);
+                    continue;
                 }
+                (Some(TypeCall::Ended(Delivery::Failed(error), _)), _) => {
+                    self.record_failure(nudge, error);
+                    continue;
+                }
+                (_, None) => {
+                    self.give_up(nudge, "its session will never run again");
+                    continue;
+                }
+                (Some(TypeCall::Ended(Delivery::Deferred(why), at)), Some(bead)) => {
+                    self.record_deferral(nudge, why);
+                    if !self.memory.persistent {
+                        continue;
+                    }
+                    (bead, Some(at.after(DEFERRED_NUDGE_GAP)))
+                }
+                (None, Some(bead)) => (bead, nudge.retry_at),
+            };
+            if first
+                && self.is_listening(&bead)
+                && not_before
+                    .is_none_or(|at| self.is_due(TimerKind::NudgeRetry, nudge.id.token(), at))
+            {
+                self.type_into(&bead, nudge.text.clone(), Some(receipt(nudge)));
             }
         }
     }
 
     fn type_into(&mut self, bead: &Bead, text: String, receipt: Option<Receipt>) {
+        let template = self.config.template(bead.template.as_str());
         self.plan.effects.push(Effect::Type(Typing {
             tag: bead.tag(),
             name: bead.session_name.clone(),
             text,
+            terminal: template
+                .map(|template| template.process.terminal.clone())
+                .unwrap_or_default(),
             receipt,
         }));
     }
 
-    fn record_attempt(&mut self, nudge: &Arc<Nudge>, result: Result<(), String>) {
+    fn record_delivery(&mut self, nudge: &Arc<Nudge>) {
+        let status = NudgeStatus::Delivered;
+        let delivered = Nudge { status, retry_at: None, error: None, ..Nudge::clone(nudge) };
+        self.put_nudge(nudge, delivered, Reason::NudgeDelivered);
+    }
+
+    fn record_failure(&mut self, nudge: &Arc<Nudge>, error: String) {
         let attempts = nudge.attempts.saturating_add(1);
-        match result {
-            Ok(()) => {
-                let delivered = Nudge {
-                    status: NudgeStatus::Delivered,
-                    retry_at: None,
-                    error: None,
-                    ..Nudge::clone(nudge)
-                };
-                self.put_nudge(nudge, delivered, Reason::NudgeDelivered);
-            }
-            Err(error) if attempts >= MAX_NUDGE_ATTEMPTS => self.give_up(nudge, &error),
-            Err(error) => {
-                let retry_at = Some(self.now().after(NUDGE_RETRY));
-                let again =
-                    Nudge { attempts, retry_at, error: Some(error.clone()), ..Nudge::clone(nudge) };
-                self.put_nudge(nudge, again, Reason::NudgeFailed(error));
-            }
+        if attempts >= MAX_NUDGE_ATTEMPTS {
+            return self.give_up(nudge, &error);
+        }
+        let retry_at = Some(self.now().after(NUDGE_RETRY));
+        let again = Nudge { attempts, retry_at, error: Some(error.clone()), ..Nudge::clone(nudge) };
+        self.put_nudge(nudge, again, Reason::NudgeFailed(error));
+    }
+
+    /// A deferral is no attempt, and only a new reason is written, so a long wait costs nothing.
+    fn record_deferral(&mut self, nudge: &Arc<Nudge>, why: String) {
+        if nudge.error.as_ref() != Some(&why) {
+            let waiting = Nudge { error: Some(why.clone()), ..Nudge::clone(nudge) };
+            self.put_nudge(nudge, waiting, Reason::NudgeDeferred(why));
         }
     }
 

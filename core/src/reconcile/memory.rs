@@ -5,9 +5,9 @@ use alloc::{collections::BTreeMap, format, string::String};
 use crate::{
     city::Answer,
     config::Fingerprint,
-    limits::{MAX_DEMAND, RETRY},
+    limits::{DEFERRED_REMINDER_GAP, MAX_DEMAND, RETRY},
     names::{AgentId, WorkId},
-    runtime::{Effect, Receipt, Report, Tag},
+    runtime::{Delivery, Effect, Receipt, Report, Tag},
     time::Timestamp,
 };
 
@@ -15,9 +15,11 @@ use crate::{
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Memory {
     pub(super) host: Fingerprint,
+    /// Whether it offers a deferred nudge again. One that is to end when the city settles must not.
+    pub(crate) persistent: bool,
     pub(super) starts: BTreeMap<Tag, Call>,
     pub(super) stops: BTreeMap<Tag, StopCall>,
-    pub(super) deliveries: BTreeMap<Receipt, Call>,
+    pub(super) deliveries: BTreeMap<Receipt, TypeCall>,
     pub(super) checks: BTreeMap<AgentId, Check>,
     pub(super) reminders: BTreeMap<Tag, Reminder>,
     pub(super) refreshes: BTreeMap<Tag, Refresh>,
@@ -29,6 +31,12 @@ pub struct Memory {
 pub(super) enum Call {
     InFlight,
     Ended(Result<(), String>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) enum TypeCall {
+    InFlight,
+    Ended(Delivery, Timestamp),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -67,6 +75,7 @@ impl Memory {
     pub fn new(host: Fingerprint) -> Self {
         Self {
             host,
+            persistent: true,
             starts: BTreeMap::new(),
             stops: BTreeMap::new(),
             deliveries: BTreeMap::new(),
@@ -83,7 +92,7 @@ impl Memory {
             Effect::Stop(stop) => drop(self.stops.insert(stop.tag.clone(), StopCall::InFlight)),
             Effect::Type(typing) => self
                 .deliveries
-                .extend(typing.receipt.clone().map(|receipt| (receipt, Call::InFlight))),
+                .extend(typing.receipt.clone().map(|receipt| (receipt, TypeCall::InFlight))),
             Effect::Check(_) | Effect::Refresh(_) => {}
         }
     }
@@ -91,8 +100,15 @@ impl Memory {
     pub(crate) fn hear(&mut self, report: Report, now: Timestamp) {
         match report {
             Report::Started(tag, result) => drop(self.starts.insert(tag, Call::Ended(result))),
-            Report::Typed(receipt, result) => {
-                drop(self.deliveries.insert(receipt, Call::Ended(result)))
+            Report::Typed(receipt, delivery) => {
+                drop(self.deliveries.insert(receipt, TypeCall::Ended(delivery, now)))
+            }
+            Report::ReminderDeferred(tag) => {
+                // It was not told, so the gaps have yet to start growing.
+                if let Some(reminder) = self.reminders.get_mut(&tag) {
+                    reminder.next = now.after(DEFERRED_REMINDER_GAP);
+                    reminder.first = reminder.next;
+                }
             }
             Report::Stopped(tag, Ok(())) => drop(self.stops.remove(&tag)),
             Report::Stopped(tag, Err(error)) => {
@@ -116,7 +132,8 @@ impl Memory {
 
     /// Whether a start, stop, delivery or refresh has yet to be heard of.
     pub(crate) fn is_acting(&self) -> bool {
-        self.starts.values().chain(self.deliveries.values()).any(|call| *call == Call::InFlight)
+        self.starts.values().any(|call| *call == Call::InFlight)
+            || self.deliveries.values().any(|call| *call == TypeCall::InFlight)
             || self.stops.values().any(|call| *call == StopCall::InFlight)
             || self.refreshes.values().any(|refresh| refresh.in_flight)
     }

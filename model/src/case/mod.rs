@@ -152,6 +152,7 @@ impl Scribe<'_> {
                 let outcome = match (&**effect, step.before.answer) {
                     (Effect::Check(_), Some(answer)) => answer.to_string(),
                     (Effect::Check(_), None) => "fails".into(),
+                    _ if *fault == Some(Fault::Busy) => "busy".into(),
                     _ => fault.map_or("succeeds", |_| "fails").into(),
                 };
                 vec![format!(

@@ -1,7 +1,7 @@
 //! What happens outside `gc`: effects land, runtimes end, machines fail, and at last all goes quiet.
 
 use gc_core::config::Process;
-use gc_core::runtime::{Effect, Launch, Report, Tag};
+use gc_core::runtime::{Delivery, Effect, Launch, Report, Tag};
 
 use super::System;
 use crate::{
@@ -17,15 +17,19 @@ impl System {
         let may = |fault: &Fault| state.budget.faults > 0 && self.world.allows(*fault);
         for call in &state.calls {
             let Call::Pending(owner, effect) = call else { continue };
-            let failure = match **effect {
-                Effect::Start(_) => Some(Fault::FailedStart),
-                Effect::Stop(_) => Some(Fault::FailedStop),
-                Effect::Type(_) => Some(Fault::FailedNudge),
-                Effect::Check(_) | Effect::Refresh(_) => None,
+            let failures: &[Fault] = match **effect {
+                Effect::Start(_) => &[Fault::FailedStart],
+                Effect::Stop(_) => &[Fault::FailedStop],
+                Effect::Type(_) => &[Fault::FailedNudge, Fault::Busy],
+                Effect::Check(_) | Effect::Refresh(_) => &[],
             };
             actions.push(Action::Land(*owner, effect.clone(), None));
             actions.extend(
-                failure.filter(may).map(|fault| Action::Land(*owner, effect.clone(), Some(fault))),
+                failures
+                    .iter()
+                    .copied()
+                    .filter(may)
+                    .map(|fault| Action::Land(*owner, effect.clone(), Some(fault))),
             );
         }
         if state.is_quiet() {
@@ -66,7 +70,7 @@ impl System {
         match action {
             Action::Land(owner, effect, fault) => {
                 state.budget.faults -= u8::from(fault.is_some());
-                self.land(state, *owner, effect, fault.is_some());
+                self.land(state, *owner, effect, *fault);
             }
             Action::Befall(tag, fault) => {
                 state.budget.faults -= 1;
@@ -94,8 +98,9 @@ impl System {
         state: &mut State,
         owner: Option<usize>,
         effect: &Interned<Effect>,
-        fails: bool,
+        fault: Option<Fault>,
     ) {
+        let fails = fault.is_some();
         let call = Call::Pending(owner, effect.clone());
         if let Some(position) = state.calls.iter().position(|other| *other == call) {
             state.calls.remove(position);
@@ -131,12 +136,12 @@ impl System {
                 Some(Report::Refreshed(launch.tag.clone()))
             }
             Effect::Type(typing) => {
-                let heard = state
-                    .runtimes
-                    .find(&typing.tag)
-                    .map(drop)
-                    .ok_or_else(|| "its runtime is gone".to_owned());
-                typing.receipt.clone().map(|receipt| Report::Typed(receipt, result.and(heard)))
+                typing.report(match (state.runtimes.find(&typing.tag), result) {
+                    _ if fault == Some(Fault::Busy) => Delivery::Deferred("it is busy".into()),
+                    (_, Err(error)) => Delivery::Failed(error),
+                    (None, Ok(())) => Delivery::Failed("its runtime is gone".into()),
+                    (Some(_), Ok(())) => Delivery::Done,
+                })
             }
         };
         state.calls.extend(

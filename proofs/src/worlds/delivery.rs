@@ -11,7 +11,7 @@ use gc_model::{Fault, World};
 use crate::{orders::*, setting::*};
 
 pub(super) fn worlds() -> Vec<World> {
-    vec![across_a_close(), notified_mail(), failed_nudges(), bindings()]
+    vec![across_a_close(), notified_mail(), failed_nudges(), busy_session(), bindings()]
 }
 
 fn across_a_close() -> World {
@@ -64,6 +64,28 @@ fn failed_nudges() -> World {
             }],
         )],
         ..World::new("delivery-failures", valid(mayor_on(agent(WORKER), Mode::Always)))
+    }
+}
+
+fn busy_session() -> World {
+    World {
+        seeds: vec![vec![active(mayor("gc-1", 1))]],
+        orders: vec![nudge(MAYOR), session(Close, MAYOR)],
+        repeats: false,
+        faults: vec![Fault::Busy, Fault::Crash],
+        budget: budget(2, 2),
+        exercises: numbers("S6 L4"),
+        witnesses: vec![witness(
+            "a nudge that had to wait is delivered at its first attempt",
+            &[
+                |step| step.says(&Reason::NudgeDeferred("it is busy".into())),
+                |step| {
+                    step.says(&Reason::NudgeDelivered)
+                        && step.after.store.nudges.iter().all(|nudge| nudge.attempts == 0)
+                },
+            ],
+        )],
+        ..World::new("delivery-to-a-busy-session", valid(mayor_on(agent(WORKER), Mode::Always)))
     }
 }
 

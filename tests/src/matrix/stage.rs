@@ -188,6 +188,7 @@ impl<S: Store> Stage<S> {
             ["advance", period] => city.now = now.after(parse_duration(period)?),
             ["starts", how] => city.machine.starts = behaviour(how)?,
             ["stops", how] => city.machine.stops = behaviour(how)?,
+            ["nudges", "busy"] => city.machine.nudges = Behaviour::Busy,
             ["nudges", how @ ("ok" | "fail")] => city.machine.nudges = behaviour(how)?,
             ["listing", how @ ("ok" | "fail")] => city.machine.blind = how == "fail",
             ["land", bead] => city.machine.land(bead, true)?,

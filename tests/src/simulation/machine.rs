@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use gc_core::{
     names::{AgentId, BeadId},
-    runtime::{Condition, Effect, Exit, Launch, Observation, Report, Sighting, Stop},
+    runtime::{Condition, Delivery, Effect, Exit, Launch, Observation, Report, Sighting, Stop},
     time::Timestamp,
 };
 
@@ -18,6 +18,8 @@ pub enum Behaviour {
     Fail,
     /// It lands when it is told to.
     Hang,
+    /// It finds its session unable to take a message.
+    Busy,
 }
 
 /// Everything outside the store.
@@ -60,6 +62,7 @@ struct Hanging {
 
 const SUCCEEDS: &str = "succeeds";
 const FAILS: &str = "fails";
+const BUSY: &str = "busy";
 const ALIVE: Condition = Condition::Alive { last_activity: None, attached: false };
 
 impl Machine {
@@ -115,7 +118,7 @@ impl Machine {
         if behaviour == Behaviour::Hang || (self.by_hand && reports) {
             self.hanging.push(Hanging { effect, issued_at: now, owner: Some(seat) });
         } else {
-            let report = self.perform(effect, behaviour == Behaviour::Ok);
+            let report = self.perform(effect, behaviour);
             self.reports.extend(report.map(|report| (seat, report)));
         }
     }
@@ -159,12 +162,15 @@ impl Machine {
                 Some(Report::Checked(script.template, Err("scripted failure".into())))
             }
             Effect::Check(script) => Some(Report::Checked(script.template, Ok(outcome.into()))),
-            effect => self.perform(effect, outcome != FAILS),
+            effect if outcome == FAILS => self.perform(effect, Behaviour::Fail),
+            effect if outcome == BUSY => self.perform(effect, Behaviour::Busy),
+            effect => self.perform(effect, Behaviour::Ok),
         };
         self.reports.extend(owner.zip(report));
     }
 
-    fn perform(&mut self, effect: Effect, succeeds: bool) -> Option<Report> {
+    fn perform(&mut self, effect: Effect, behaviour: Behaviour) -> Option<Report> {
+        let succeeds = behaviour == Behaviour::Ok;
         let mut result = if succeeds { Ok(()) } else { Err("scripted failure".to_owned()) };
         match effect {
             Effect::Start(launch) => {
@@ -182,12 +188,18 @@ impl Machine {
                 Some(Report::Stopped(tag, result))
             }
             Effect::Type(typing) => {
-                if !self.live().any(|runtime| runtime.tag == typing.tag) {
-                    result = Err("it is not running".into());
-                } else if succeeds {
-                    self.typed.entry(typing.tag.bead).or_default().push(typing.text);
-                }
-                typing.receipt.map(|receipt| Report::Typed(receipt, result))
+                let delivery = if !self.live().any(|runtime| runtime.tag == typing.tag) {
+                    Delivery::Failed("it is not running".into())
+                } else if behaviour == Behaviour::Busy {
+                    Delivery::Deferred("it is busy".into())
+                } else if let Err(error) = result {
+                    Delivery::Failed(error)
+                } else {
+                    let typed = self.typed.entry(typing.tag.bead.clone()).or_default();
+                    typed.push(typing.text.clone());
+                    Delivery::Done
+                };
+                typing.report(delivery)
             }
             Effect::Refresh(launch) => {
                 let ran = self.refreshed.entry(launch.tag.bead.clone()).or_default();
