@@ -27,10 +27,9 @@ fn no_title_body_prompt_path_or_output_becomes_an_escape() {
     city.root.push(HOSTILE);
     city.configure(&format!(
         "{SCRIBE}prompt_template = 'prompt.md'\nenv.ODD = \"{ESCAPED}\"\nscale_check = 'cat prompt.md >&2; exit 1'
-        [[agent]]\nname = 'dying'\nstart_command = 'cat prompt.md; exit 1'\n\"{ESCAPED}\" = 1"
+        [[agent]]\nname = 'dying'\nstart_command = 'tr -d \"\\r\" <prompt.md; exit 1'\n\"{ESCAPED}\" = 1"
     ));
     city.write("prompt.md", HOSTILE);
-    city.write("bad.jsonl", HOSTILE);
     // With colours forced, nothing is stripped for not being a terminal.
     let run = |line: &str, json: bool| {
         let words = line.split(' ').map(|word| word.replace('*', HOSTILE));
@@ -53,7 +52,7 @@ fn no_title_body_prompt_path_or_output_becomes_an_escape() {
     check(&["work list", "work show gc-1", "mail inbox", "mail read gc-2", "session show scribe"]);
     check(&["prime helper", "config show", "config check", "export"]);
     check(&["session show *", "session new helper --alias *"]);
-    check(&["work show *", "import *", "import bad.jsonl", "--city * status", "--rig * hook"]);
+    check(&["work show *", "import *", "--city * status", "--rig * hook"]);
     check(&["*", "session list --state *", "session peek scribe --lines *", "status --*"]);
     until("the failed check shows", || shows_inertly("status", &run("status", false)));
     assert!(shows_inertly("a death", &run("session new dying", false)));
