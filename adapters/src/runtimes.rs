@@ -42,7 +42,11 @@ impl Runtimes {
     /// Everything that runs. One provider that cannot answer makes the whole unknown.
     pub fn observe(&self) -> Observation {
         match self.all().map(Runtime::observe).into_iter().collect::<Result<Vec<_>, _>>() {
-            Ok(listings) => Observation::Listed(listings.concat()),
+            Ok(listings) => {
+                let mut sightings = listings.concat();
+                sightings.sort_unstable();
+                Observation::Listed(sightings)
+            }
             Err(error) => Observation::Unknown(error.to_string()),
         }
     }

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use criterion::{BatchSize, BenchmarkId, Criterion};
+use criterion::Criterion;
 use gc_adapters::{
     command,
     store::{Sqlite, Store},
 };
-use gc_benches::{Fallible, Input, Scenario, Situation, fill};
+use gc_benches::{Fallible, Scenario, Situation, fill};
 use gc_core::command::{Action, Command};
 
 const SITUATIONS: [(&str, Situation); 5] = [
@@ -27,10 +27,10 @@ fn main() -> Fallible<()> {
         .configure_from_args();
     for sessions in [100, 1_000, 10_000, 100_000] {
         for (name, situation) in SITUATIONS {
-            let input = Scenario::new(situation, sessions)?.input()?;
-            criterion.bench_with_input(BenchmarkId::new(name, sessions), &input, |bencher, it| {
-                bencher.iter_batched(|| it.clone(), Input::reconcile, BatchSize::LargeInput);
-            });
+            let scenario = Scenario::new(situation, sessions)?;
+            let store = scenario.prefetched()?;
+            let name = format!("{name}/{sessions}");
+            criterion.bench_function(&name, |it| it.iter(|| scenario.pass(&store)));
         }
         through_sqlite(&mut criterion, sessions)?;
     }
@@ -42,7 +42,7 @@ fn through_sqlite(criterion: &mut Criterion, sessions: u64) -> Fallible<()> {
     let (dir, scenario) = (tempfile::tempdir()?, Scenario::new(Situation::Steady, sessions)?);
     let mut store = Sqlite::open(&dir.path().join("store.db"))?;
     fill(&mut store, scenario.records.iter().cloned())?;
-    let mut pass = || store.read(|snapshot| scenario.read(snapshot).map(Input::reconcile));
+    let mut pass = || store.read(|snapshot| scenario.pass(snapshot));
     pass()??;
     criterion.bench_function(&format!("steady through SQLite/{sessions}"), |it| it.iter(&mut pass));
     for (kind, token) in TOKENS {

@@ -1,6 +1,10 @@
 //! Cities of any size, for the benchmarks.
 
-use std::{error::Error, sync::Arc};
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, btree_map::Entry},
+    error::Error,
+};
 
 use gc_adapters::store::{Sqlite, Store};
 use gc_core::{
@@ -10,8 +14,8 @@ use gc_core::{
     fleet::Fleet,
     names::{AgentId, BeadId},
     reconcile::{Memory, Plan, reconcile},
-    runtime::{Condition, Exit, Observation, Sighting},
-    store::{Commit, MemoryStore, Record, Snapshot, Write},
+    runtime::{Condition, Exit, Observation, Sighting, Tag},
+    store::{Commit, Index, Key, MemoryStore, Record, Snapshot, Unreadable, Write},
     time::Timestamp,
 };
 
@@ -43,20 +47,35 @@ pub enum Situation {
 pub struct Scenario {
     /// What its store holds.
     pub records: Vec<Record>,
-    observation: Arc<Observation>,
+    situation: Situation,
+    observation: Observation,
 }
 
-/// Everything that one pass is given.
-#[derive(Clone)]
-pub struct Input {
-    fleet: Fleet,
-    observation: Arc<Observation>,
+/// A store that answers at once what it has been asked before, so that a pass is all that is measured.
+pub struct Prefetched {
+    store: MemoryStore,
+    scans: RefCell<BTreeMap<(Index, u32), Vec<Record>>>,
+    last_serial: u64,
 }
 
-impl Input {
-    /// Runs the pass.
-    pub fn reconcile(self) -> Plan {
-        reconcile(self.fleet, &self.observation, &mut Memory::new(host()), &NOW)
+impl Snapshot for Prefetched {
+    fn get(&self, key: &Key) -> Result<Option<Record>, Unreadable> {
+        self.store.get(key)
+    }
+
+    fn scan(&self, index: &Index, limit: u32) -> Result<Vec<Record>, Unreadable> {
+        Ok(match self.scans.borrow_mut().entry((index.clone(), limit)) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(unknown) => unknown.insert(self.store.scan(index, limit)?).clone(),
+        })
+    }
+
+    fn count(&self, index: &Index, limit: u32) -> Result<u32, Unreadable> {
+        Ok(self.scan(index, limit)?.len().try_into().unwrap_or(limit))
+    }
+
+    fn last_serial(&self) -> Result<u64, Unreadable> {
+        Ok(self.last_serial)
     }
 }
 
@@ -74,7 +93,7 @@ impl Scenario {
             };
             // Its own copy of each text, as a real listing has.
             let (tag, name) = (bead.tag(), bead.session_name.as_str().into());
-            let tag = gc_core::runtime::Tag { bead: tag.bead.as_str().into(), ..tag };
+            let tag = Tag { bead: tag.bead.as_str().into(), ..tag };
             sightings.push(Sighting { tag, name, condition });
             if let Some(id) = bead.identity().cloned() {
                 records.push(Identity { id, generation: 1, retained: None }.into());
@@ -86,26 +105,26 @@ impl Scenario {
             }
             records.push(bead.into());
         }
-        sightings.sort_by(|left, right| left.name.cmp(&right.name));
         let drifted = situation == Situation::MassDrift;
         records.push(if drifted { config(sessions, "v2")? } else { launched }.into());
-        let scenario = Self { records, observation: Arc::new(Observation::Listed(sightings)) };
-        let is_idle = scenario.input()?.reconcile().commits.is_empty();
-        match is_idle == (situation == Situation::Steady) {
-            true => Ok(scenario),
-            false => Err(format!("the pass does not find the city in {situation:?}").into()),
+        Ok(Self { situation, records, observation: Observation::Listed(sightings) })
+    }
+
+    /// A store of its records, after a first pass that must find it in its situation.
+    pub fn prefetched(&self) -> Fallible<Prefetched> {
+        let store = MemoryStore::from_iter(self.records.iter().cloned());
+        let last_serial = store.last_serial()?;
+        let store = Prefetched { store, last_serial, scans: RefCell::default() };
+        match self.pass(&store)?.commits.is_empty() == (self.situation == Situation::Steady) {
+            true => Ok(store),
+            false => Err(format!("the pass does not find the city in {:?}", self.situation).into()),
         }
     }
 
-    /// The city, already read.
-    pub fn input(&self) -> Fallible<Input> {
-        self.read(&MemoryStore::from_iter(self.records.iter().cloned()))
-    }
-
-    /// The city, as read from a store that holds its records.
-    pub fn read(&self, snapshot: &dyn Snapshot) -> Fallible<Input> {
-        let observation = self.observation.clone();
-        Ok(Input { fleet: Fleet::read(snapshot, Some(&observation), NOW)?, observation })
+    /// All that `gc-core` does for one pass: it reads the fleet, and decides.
+    pub fn pass(&self, snapshot: &dyn Snapshot) -> Fallible<Plan> {
+        let fleet = Fleet::read(snapshot, Some(&self.observation), NOW)?;
+        Ok(reconcile(fleet, &self.observation, &mut Memory::new(host()), &NOW))
     }
 }
 
@@ -152,6 +171,7 @@ fn config(sessions: u64, command: &str) -> Fallible<Config> {
     let floor = u32::try_from(sessions / AGENTS / NAMED_ONE_IN * (NAMED_ONE_IN - 1))?;
     let agent = |number| Agent {
         min_active_sessions: floor,
+        max_active_sessions: Some(2 * floor),
         ..Agent::new(
             format!("agent{number}").into(),
             Process { command: command.into(), ..Process::default() },

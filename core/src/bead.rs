@@ -367,7 +367,7 @@ impl Bead {
 
     /// Whether it is named, and its name has left the config.
     pub(crate) fn is_unconfigured(&self, config: &Config) -> bool {
-        self.identity().is_some_and(|identity| config.named_session(identity.as_str()).is_none())
+        self.identity().is_some_and(|identity| config.named_session(identity).is_none())
     }
 
     /// The agent config that came to have this bead's manual alias as its name.

@@ -40,7 +40,10 @@ impl City {
 
     /// The narrowest of those that is.
     pub(crate) fn suspension(&self, config: &Config, template: &Template) -> Option<Scope> {
-        template.scopes().find(|scope| self.is_suspended(config, scope))
+        // Most cities suspend nothing, which takes no look-up to see.
+        let any =
+            template.suspended || config.suspends_around(template) || !self.overrides.is_empty();
+        any.then(|| template.scopes().find(|scope| self.is_suspended(config, scope)))?
     }
 }
 

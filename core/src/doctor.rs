@@ -17,7 +17,7 @@ use crate::{
     error::{Code, Error},
     fleet::Fleet,
     lifecycle::{Backing, Blocker},
-    names::{AgentId, Token, base_name, qualifier, qualify},
+    names::{AgentId, NamedId, Token, base_name, qualifier, qualify},
     resolve::{Owner, Resolved, TEMPLATE_PREFIX, surface},
     spelling::word,
     standing::{Conflicts, Projection},
@@ -248,7 +248,7 @@ impl Doctor<'_> {
                     assignee.as_str().strip_prefix(TEMPLATE_PREFIX).unwrap_or(assignee.as_str());
                 let configs: Vec<_> = [name.into(), qualify(rig, name)]
                     .iter()
-                    .filter_map(|name| self.config.template(name))
+                    .filter_map(|name| self.config.template(name.as_str()))
                     .collect();
                 let sessions = self.lookalikes(assignee.as_str());
                 match (sessions.first(), configs.first()) {
@@ -399,9 +399,10 @@ impl Doctor<'_> {
 
     fn examine_names(&mut self) {
         let candidates = self.fleet.candidates();
-        let bead_at = |position: &usize| &self.fleet.sessions[*position].bead;
-        for (identity, rivals) in &candidates {
-            for loser in rivals.iter().skip(1).map(bead_at) {
+        let bead_at = |(_, position): &(NamedId, usize)| &self.fleet.sessions[*position].bead;
+        for rivals in candidates.chunk_by(|left, right| left.0 == right.0) {
+            for rival @ (identity, _) in rivals.iter().skip(1) {
+                let loser = bead_at(rival);
                 let fault = ("configured_named_identity", identity.as_str());
                 let peers = rivals
                     .iter()

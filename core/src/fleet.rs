@@ -9,7 +9,7 @@ use alloc::{
 use crate::{
     bead::Bead,
     city::{City, Identity, Pool},
-    config::Config,
+    config::{Config, Template},
     delivery::{Nudge, NudgeStatus, Recipient},
     error::Error,
     limits::{MAX_ARCHIVED_PER_PASS, MAX_DEMAND, RETENTION},
@@ -45,6 +45,8 @@ pub struct Fleet {
 pub(crate) struct Session {
     pub(crate) bead: Arc<Bead>,
     pub(crate) work: Vec<Arc<Work>>,
+    /// The config that backs it, unless that is missing.
+    pub(crate) backing: Option<Arc<Template>>,
 }
 
 /// The ready, unowned work that is routed to one config.
@@ -56,6 +58,10 @@ pub(crate) struct Queue {
 }
 
 impl Session {
+    pub(crate) fn new(bead: Arc<Bead>, config: &Config) -> Self {
+        Self { backing: config.backing(&bead).cloned(), bead, work: Vec::new() }
+    }
+
     pub(crate) fn is_busy(&self) -> bool {
         self.work.iter().any(|work| work.is_actionable())
     }
@@ -78,9 +84,9 @@ impl Fleet {
         let identities = snapshot.values::<Identity>(&Index::Identities)?;
         let pools = snapshot.values::<Pool>(&Index::Pools)?;
         let mut fleet = Self {
+            sessions: working.into_iter().map(|bead| Session::new(bead, &config)).collect(),
             city,
             config,
-            sessions: working.into_iter().map(|bead| Session { bead, work: Vec::new() }).collect(),
             identities: identities
                 .into_iter()
                 .map(|identity| (identity.id.clone(), identity))
@@ -100,6 +106,17 @@ impl Fleet {
 
     pub(crate) fn position(&self, id: &BeadId) -> Option<usize> {
         self.sessions.binary_search_by(|session| session.bead.id.cmp(id)).ok()
+    }
+
+    /// What finds positions, and needs no search while it is asked for the sessions in their order.
+    pub(crate) fn cursor(&self) -> impl FnMut(&BeadId) -> Option<usize> {
+        let mut next = 0;
+        move |id| {
+            let is_next = self.sessions.get(next).is_some_and(|session| session.bead.id == *id);
+            let position = if is_next { next } else { self.position(id)? };
+            next = position + 1;
+            Some(position)
+        }
     }
 
     pub(crate) fn queue_length(&self, template: &AgentId) -> u32 {
@@ -122,17 +139,19 @@ impl Fleet {
             Some(Observation::Listed(sightings)) => sightings.as_slice(),
             Some(Observation::Unknown(_)) | None => &[],
         };
-        let wanted =
-            owners.chain(nudged).chain(sighted.iter().map(|sighting| sighting.tag.bead.clone()));
+        let mut missing: BTreeSet<_> =
+            owners.chain(nudged).filter(|id| self.position(id).is_none()).collect();
+        let (sighted, mut position) = (sighted.iter().map(|it| &it.tag.bead), self.cursor());
+        missing.extend(sighted.filter(move |id| position(id).is_none()).cloned());
         let mut outsiders = longest_retired(snapshot, now)?;
-        for id in wanted.filter(|id| self.position(id).is_none()).collect::<BTreeSet<_>>() {
+        for id in missing {
             outsiders.extend(
                 snapshot.value::<Bead>(&Key::Id(id.token()))?.filter(|bead| bead.is_open()),
             );
         }
         if !outsiders.is_empty() {
             self.sessions
-                .extend(outsiders.into_iter().map(|bead| Session { bead, work: Vec::new() }));
+                .extend(outsiders.into_iter().map(|bead| Session::new(bead, &self.config)));
             self.sessions.sort_by(|left, right| left.bead.id.cmp(&right.bead.id));
             self.sessions.dedup_by(|left, right| left.bead.id == right.bead.id);
         }

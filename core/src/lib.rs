@@ -42,6 +42,7 @@ pub mod standing;
 pub mod status;
 pub mod store;
 pub mod tape;
+mod text;
 pub mod time;
 mod transaction;
 pub mod work;

@@ -1,6 +1,6 @@
 //! The transitions of a bead that commands and the controller share, and what blocks a start.
 
-use alloc::{format, string::String, vec::Vec};
+use alloc::{format, string::String, sync::Arc, vec::Vec};
 
 use crate::{
     bead::{Bead, State, StopReason},
@@ -92,27 +92,26 @@ impl<'a> Backing<'a> {
         Self { template, suspension, city_stopped: city.stopped }
     }
 
-    /// A named bead is backed by what its identity is configured with now.
     pub(crate) fn of(bead: &Bead, config: &'a Config, city: &City) -> Self {
-        let template = match bead.identity() {
-            Some(identity) => config.named_session(identity.as_str()).map(|named| &named.template),
-            None => Some(&bead.template),
-        };
-        Self::of_template(template.and_then(|id| config.template(id.as_str())), config, city)
+        Self::of_template(config.backing(bead).map(Arc::as_ref), config, city)
     }
 
     pub(crate) fn blockers(&self, bead: Option<&Bead>, conflict: bool) -> Vec<Blocker> {
-        let applies = |blocker: &Blocker| match blocker {
-            Blocker::Closing => bead.is_some_and(|bead| bead.closing),
-            Blocker::Ineligible => bead.is_some_and(|bead| !bead.eligible),
-            Blocker::ConfigMissing => self.template.is_none(),
-            Blocker::Conflict => conflict,
-            Blocker::Hold => bead.is_some_and(|bead| bead.held),
-            Blocker::ConfigSuspended => self.suspension.is_some(),
-            Blocker::Quarantine => bead.is_some_and(|bead| bead.health.is_quarantined()),
-            Blocker::CityStopped => self.city_stopped,
+        let mut blockers = Vec::new();
+        let mut add = |blocker, applies| {
+            if applies {
+                blockers.push(blocker);
+            }
         };
-        Blocker::ALL.iter().copied().filter(applies).collect()
+        add(Blocker::Closing, bead.is_some_and(|bead| bead.closing));
+        add(Blocker::Ineligible, bead.is_some_and(|bead| !bead.eligible));
+        add(Blocker::ConfigMissing, self.template.is_none());
+        add(Blocker::Conflict, conflict);
+        add(Blocker::Hold, bead.is_some_and(|bead| bead.held));
+        add(Blocker::ConfigSuspended, self.suspension.is_some());
+        add(Blocker::Quarantine, bead.is_some_and(|bead| bead.health.is_quarantined()));
+        add(Blocker::CityStopped, self.city_stopped);
+        blockers
     }
 
     /// Why a wake cannot start `bead`. A stopped city is no reason: it has no controller, which says more.

@@ -1,9 +1,11 @@
 //! The identifiers of the model. Each is its own type, so that a config cannot stand in for a session.
 
-use alloc::{format, string::String, sync::Arc};
+use alloc::{format, string::String};
 use core::{cmp::Ordering, fmt};
 
 use serde::{Deserialize, Serialize};
+
+use crate::text::Text;
 
 /// The mail address of the operator. It is never a session.
 pub const HUMAN: &str = "human";
@@ -15,12 +17,12 @@ macro_rules! text_type {
         $(#[$meta])*
         #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
         #[serde(transparent)]
-        pub struct $name(Arc<str>);
+        pub struct $name(Text);
 
         impl $name {
             /// The text of this value.
             pub fn as_str(&self) -> &str {
-                &self.0
+                self.0.as_str()
             }
 
             /// This value as a plain token.
@@ -37,19 +39,19 @@ macro_rules! text_type {
 
         impl From<String> for $name {
             fn from(text: String) -> Self {
-                Self(text.into())
+                text.as_str().into()
             }
         }
 
         impl fmt::Display for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(&self.0)
+                f.pad(self.as_str())
             }
         }
 
         impl fmt::Debug for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                fmt::Debug::fmt(&self.0, f)
+                fmt::Debug::fmt(self.as_str(), f)
             }
         }
     };
@@ -66,7 +68,7 @@ macro_rules! name_type {
 
         impl core::borrow::Borrow<str> for $name {
             fn borrow(&self) -> &str {
-                &self.0
+                self.as_str()
             }
         }
     };
@@ -91,8 +93,9 @@ macro_rules! id_type {
         }
 
         impl Ord for $name {
+            #[inline]
             fn cmp(&self, other: &Self) -> Ordering {
-                id_order(&self.0, &other.0)
+                self.0.cmp_by_length(&other.0)
             }
         }
 
@@ -156,7 +159,7 @@ name_type! {
 impl NamedId {
     /// The runtime name that every start of this identity uses, in every generation.
     pub fn session_name(&self) -> SessionName {
-        runtime_safe(&self.0).into()
+        runtime_safe(self.as_str()).into()
     }
 
     /// The alias that mirrors this identity on its bead.
@@ -179,9 +182,9 @@ pub fn serial_of(id: &str) -> Option<u64> {
 
 /// Whether `name` ends as generated names do. No chosen name may, so the two never collide.
 pub(crate) fn ends_like_an_id(name: &str) -> bool {
-    let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
-    let before = stem.strip_suffix(SERIAL_PREFIX).filter(|_| stem.len() < name.len());
-    before.is_some_and(|before| before.is_empty() || before.ends_with('-'))
+    let digits = name.bytes().rev().take_while(u8::is_ascii_digit).count();
+    let before = name.as_bytes()[..name.len() - digits].strip_suffix(SERIAL_PREFIX.as_bytes());
+    digits > 0 && matches!(before, Some([] | [.., b'-']))
 }
 
 /// What precedes the last `/` of a qualified name.

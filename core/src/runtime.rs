@@ -31,7 +31,8 @@ impl fmt::Display for Tag {
 /// Everything that the city's runtimes were seen to be, at one time.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Observation {
-    /// A complete listing: a tag that it lacks is proven gone.
+    /// A complete listing: a tag that it lacks is proven gone. Any order will do, and tag order is
+    /// the quickest to match.
     Listed(Vec<Sighting>),
     /// No listing could be made, for this reason. Nothing is started, stopped or drained on that.
     Unknown(String),

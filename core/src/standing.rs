@@ -3,8 +3,10 @@
 
 use alloc::{
     collections::{BTreeMap, BTreeSet},
+    vec,
     vec::Vec,
 };
+use core::iter;
 
 use crate::{
     bead::{Bead, State},
@@ -12,7 +14,7 @@ use crate::{
     config::{Mode, Template},
     fleet::{Fleet, Session},
     lifecycle::{Backing, Blocker},
-    names::{AgentId, BeadId, NamedId},
+    names::{AgentId, BeadId, NamedId, ends_like_an_id},
 };
 
 spelled_enum! {
@@ -135,11 +137,10 @@ impl Fleet {
     pub(crate) fn conflicts(&self) -> Conflicts {
         let mut conflicts = Conflicts::new();
         for Session { bead, .. } in &self.sessions {
-            for name in bead.claims() {
-                if let Some(owner) = self
-                    .config
-                    .reserver(name.as_str())
-                    .filter(|owner| bead.identity() != Some(owner))
+            // No configured name ends like an ID, as most runtime names do.
+            for name in bead.claims().filter(|name| !ends_like_an_id(name.as_str())) {
+                if let Some(owner) =
+                    self.config.reserver(&name).filter(|owner| bead.identity() != Some(owner))
                 {
                     let holders = conflicts.entry(owner.clone()).or_default();
                     holders.extend((holders.last() != Some(&bead.id)).then(|| bead.id.clone()));
@@ -149,27 +150,30 @@ impl Fleet {
         conflicts
     }
 
-    /// The positions of the eligible beads of each configured name that has any, winner first.
-    pub(crate) fn candidates(&self) -> BTreeMap<NamedId, Vec<usize>> {
-        let mut candidates = BTreeMap::<_, Vec<_>>::new();
-        for (position, session) in self.sessions.iter().enumerate() {
-            if let Some(named) =
-                session.bead.candidate_for().and_then(|id| self.config.named_session(id.as_str()))
-            {
-                candidates.entry(named.id.clone()).or_default().push(position);
-            }
-        }
-        candidates
-            .values_mut()
-            .for_each(|rivals| rivals.sort_by_key(|position| self.sessions[*position].bead.rank()));
-        candidates
+    /// The eligible beads of each configured name that has any, winner first, by name.
+    pub(crate) fn candidates(&self) -> Vec<(NamedId, usize)> {
+        let sessions = self.sessions.iter().enumerate().filter(|(_, it)| it.backing.is_some());
+        let mut candidates: Vec<_> =
+            sessions.filter_map(|(at, it)| Some((it.bead.candidate_for()?, at))).collect();
+        let rank = |position: usize| self.sessions[position].bead.rank();
+        candidates.sort_by(|left, right| {
+            left.0.cmp(right.0).then_with(|| rank(left.1).cmp(&rank(right.1)))
+        });
+        candidates.into_iter().map(|(identity, at)| (identity.clone(), at)).collect()
+    }
+
+    pub(crate) fn backing<'a>(&self, session: &'a Session) -> Backing<'a> {
+        Backing::of_template(session.backing.as_deref(), &self.config, &self.city)
     }
 
     pub(crate) fn blockers(&self, bead: &Bead, conflicts: &Conflicts) -> Vec<Blocker> {
-        let conflict =
-            bead.candidate_for().is_some_and(|identity| conflicts.contains_key(identity));
-        Backing::of(bead, &self.config, &self.city).blockers(Some(bead), conflict)
+        Backing::of(bead, &self.config, &self.city)
+            .blockers(Some(bead), is_held_by_another(bead, conflicts))
     }
+}
+
+fn is_held_by_another(bead: &Bead, conflicts: &Conflicts) -> bool {
+    bead.candidate_for().is_some_and(|identity| conflicts.contains_key(identity))
 }
 
 impl Projection {
@@ -191,36 +195,30 @@ impl Projection {
                 (session.is_busy(), Cause::Work),
                 (bead.wake_pending, Cause::OneShot),
             ];
-            let causes = causes
-                .into_iter()
-                .filter_map(|(applies, cause)| applies.then_some(cause))
-                .collect();
-            Standing { causes, blockers: Vec::new() }
+            let mut standing = Standing::default();
+            causes.into_iter().filter(|(applies, _)| *applies).for_each(|(_, it)| standing.add(it));
+            standing
         };
-        let mut projection = Self {
-            sessions: fleet.sessions.iter().map(own_causes).collect(),
-            names: BTreeMap::new(),
-            demand: BTreeMap::new(),
-        };
-        let candidates = fleet.candidates();
-        for named in fleet.config.named_sessions() {
-            let winner = candidates.get(&named.id).and_then(|rivals| rivals.first());
-            let occupant = winner.map_or_else(
-                || Occupant::Reserved(Standing::default()),
-                |winner| Occupant::Session(*winner),
-            );
-            projection.names.insert(named.id.clone(), occupant);
+        let mut sessions: Vec<Standing> = fleet.sessions.iter().map(own_causes).collect();
+        let mut candidates = fleet.candidates().into_iter().peekable();
+        let names = fleet.config.named_sessions().map(|named| {
+            let mut rivals = iter::from_fn(|| candidates.next_if(|(id, _)| *id == named.id));
+            let winner = rivals.next().map(|(_, position)| position);
+            rivals.for_each(drop);
+            let mut reserved = Standing::default();
+            let standing = winner.map_or(&mut reserved, |winner| &mut sessions[winner]);
             if named.mode == Mode::Always {
-                projection.add_cause(&named.id, Cause::Always);
+                standing.add(Cause::Always);
             }
-            let retained = fleet.identities.get(&named.id).and_then(|identity| identity.retained);
-            if retained == Some(Retained::Wake)
-                && winner.is_none_or(|winner| fleet.sessions[*winner].bead.closing)
+            if winner.is_none_or(|winner| fleet.sessions[winner].bead.closing)
+                && fleet.identities.get(&named.id).and_then(|it| it.retained)
+                    == Some(Retained::Wake)
             {
-                projection.add_cause(&named.id, Cause::OneShot);
+                standing.add(Cause::OneShot);
             }
-        }
-        projection
+            (named.id.clone(), winner.map_or(Occupant::Reserved(reserved), Occupant::Session))
+        });
+        Self { names: names.collect(), sessions, demand: BTreeMap::new() }
     }
 
     /// Step 4: how many ephemerals each config should have. `answer` is what its `scale_check` said.
@@ -229,19 +227,13 @@ impl Projection {
         fleet: &Fleet,
         answer: impl Fn(&AgentId) -> Option<u32>,
     ) {
-        self.demand = fleet
-            .config
-            .templates()
-            .map(|template| (template.id.clone(), Demand::default()))
-            .collect();
-        for (position, session) in
-            fleet.sessions.iter().enumerate().filter(|(_, session)| session.bead.is_supply())
-        {
-            self.demand
-                .entry(session.bead.template.clone())
-                .and_modify(|demand| demand.supply.push(position));
+        let mut demands = vec![Demand::default(); fleet.config.templates().len()];
+        for (position, session) in fleet.sessions.iter().enumerate() {
+            if let Some(template) = session.backing.as_ref().filter(|_| session.bead.is_supply()) {
+                demands[template.position].supply.push(position);
+            }
         }
-        for (template, demand) in fleet.config.templates().zip(self.demand.values_mut()) {
+        for (template, demand) in fleet.config.templates().zip(&mut demands) {
             demand.supply.sort_by_key(|position| fleet.sessions[*position].bead.created_at);
             demand.asked = if template.scale_check.is_some() {
                 answer(&template.id)
@@ -255,18 +247,19 @@ impl Projection {
             };
             demand.floor = template.min_active_sessions;
         }
+        self.demand = fleet.config.templates().map(|it| it.id.clone()).zip(demands).collect();
     }
 
     /// Step 5: the hard blockers, and then the dependency demand of whatever they leave wanted.
     pub(crate) fn apply_blockers(&mut self, fleet: &Fleet, conflicts: &Conflicts) {
         let (config, city) = (&*fleet.config, &*fleet.city);
         for (session, standing) in fleet.sessions.iter().zip(&mut self.sessions) {
-            standing.blockers = fleet.blockers(&session.bead, conflicts);
+            let conflict = is_held_by_another(&session.bead, conflicts);
+            standing.blockers = fleet.backing(session).blockers(Some(&session.bead), conflict);
         }
         for (named, occupant) in config.named_sessions().zip(self.names.values_mut()) {
             if let Occupant::Reserved(standing) = occupant {
-                let backing =
-                    Backing::of_template(config.template(named.template.as_str()), config, city);
+                let backing = Backing::of_template(config.template(&named.template), config, city);
                 standing.blockers = backing.blockers(None, conflicts.contains_key(&named.id));
             }
         }
@@ -329,7 +322,7 @@ impl Projection {
         fleet: &'a Fleet,
         template: &AgentId,
     ) -> Option<&'a Session> {
-        let positions = match &fleet.config.template(template.as_str())?.satisfier {
+        let positions = match &fleet.config.template(template)?.satisfier {
             Some(identity) => match self.names.get(identity)? {
                 Occupant::Session(position) => core::slice::from_ref(position),
                 Occupant::Reserved(_) => &[],

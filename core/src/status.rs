@@ -185,7 +185,7 @@ struct View<'a> {
 impl<'a> View<'a> {
     fn new(fleet: &'a Fleet, projection: Projection, conflicts: Conflicts) -> Self {
         let (mut active, mut contenders) = (BTreeMap::new(), BTreeMap::new());
-        for Session { bead, work } in &fleet.sessions {
+        for Session { bead, work, .. } in &fleet.sessions {
             *active.entry(&bead.template).or_default() += u32::from(bead.run.is_some());
             if let Some(identity) = bead.identity() {
                 *contenders.entry(identity).or_default() +=

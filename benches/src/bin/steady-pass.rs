@@ -1,16 +1,16 @@
 //! Makes one steady pass over a city of the given size, for callgrind to count.
 
-use std::{env, hint::black_box};
+use std::env;
 
-use gc_benches::{Fallible, Input, Scenario, Situation};
+use gc_benches::{Fallible, Prefetched, Scenario, Situation};
 
 fn main() -> Fallible<()> {
     let sessions = env::args().nth(1).ok_or("give the number of sessions")?.parse()?;
-    counted_pass(Scenario::new(Situation::Steady, sessions)?.input()?);
-    Ok(())
+    let scenario = Scenario::new(Situation::Steady, sessions)?;
+    counted_pass(&scenario, &scenario.prefetched()?)
 }
 
 #[inline(never)]
-fn counted_pass(input: Input) {
-    black_box(input.reconcile());
+fn counted_pass(scenario: &Scenario, store: &Prefetched) -> Fallible<()> {
+    scenario.pass(store).map(drop)
 }

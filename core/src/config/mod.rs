@@ -5,8 +5,8 @@ mod process;
 mod spec;
 mod validate;
 
-use alloc::{collections::BTreeMap, string::String, vec::Vec};
-use core::ops::Deref;
+use alloc::{collections::BTreeMap, string::String, sync::Arc, vec::Vec};
+use core::{borrow::Borrow, ops::Deref};
 
 use serde::{Deserialize, Serialize};
 
@@ -19,7 +19,10 @@ pub use self::{
     spec::{Agent, CitySpec, IdleSleep, Mode, NamedSession, Rig, RuntimeKind, Settings, WakeMode},
     validate::{ConfigError, Subject},
 };
-use crate::names::{AgentId, NamedId, RigName, Token, qualifier};
+use crate::{
+    bead::Bead,
+    names::{AgentId, NamedId, RigName, Token, qualifier},
+};
 
 /// A config that [`Config::validate`] has accepted.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -29,7 +32,7 @@ pub struct Config {
     max_active_sessions: Option<u32>,
     settings: Settings,
     rigs: BTreeMap<RigName, Rig>,
-    templates: BTreeMap<AgentId, Template>,
+    templates: BTreeMap<AgentId, Arc<Template>>,
     named: BTreeMap<NamedId, NamedSession>,
     reserved: BTreeMap<Token, NamedId>,
     dependents_first: Vec<AgentId>,
@@ -39,6 +42,8 @@ pub struct Config {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Template {
     agent: Agent,
+    /// Its place among the config's templates.
+    pub(crate) position: usize,
     /// The rig that it belongs to.
     pub rig: Option<RigName>,
     /// The digest of what its sessions are launched with.
@@ -114,12 +119,23 @@ impl Config {
 
     /// The agent configs, by identity.
     pub fn templates(&self) -> impl ExactSizeIterator<Item = &Template> {
-        self.templates.values()
+        self.templates.values().map(Arc::as_ref)
     }
 
     /// The agent config of this exact identity.
-    pub fn template(&self, id: &str) -> Option<&Template> {
-        self.templates.get(id)
+    pub fn template<Id: Ord + ?Sized>(&self, id: &Id) -> Option<&Template>
+    where
+        AgentId: Borrow<Id>,
+    {
+        self.templates.get(id).map(Arc::as_ref)
+    }
+
+    /// What backs a bead. For a named one, that is what its identity is configured with now.
+    pub(crate) fn backing(&self, bead: &Bead) -> Option<&Arc<Template>> {
+        self.templates.get(match bead.identity() {
+            Some(identity) => &self.named.get(identity)?.template,
+            None => &bead.template,
+        })
     }
 
     /// The named sessions, by identity.
@@ -128,12 +144,18 @@ impl Config {
     }
 
     /// The named session of this exact identity.
-    pub fn named_session(&self, id: &str) -> Option<&NamedSession> {
+    pub fn named_session<Id: Ord + ?Sized>(&self, id: &Id) -> Option<&NamedSession>
+    where
+        NamedId: Borrow<Id>,
+    {
         self.named.get(id)
     }
 
     /// The named session that has `name` as its identity or as its runtime name.
-    pub fn reserver(&self, name: &str) -> Option<&NamedId> {
+    pub fn reserver<Name: Ord + ?Sized>(&self, name: &Name) -> Option<&NamedId>
+    where
+        Token: Borrow<Name>,
+    {
         self.reserved.get(name)
     }
 
@@ -155,8 +177,13 @@ impl Config {
         }
     }
 
+    /// Whether it suspends the rig or the city around an agent.
+    pub(crate) fn suspends_around(&self, template: &Template) -> bool {
+        self.suspended || self.rig_of(template).is_some_and(|rig| rig.suspended)
+    }
+
     /// The agents that take part in a dependency, each before everything that it depends on.
     pub(crate) fn dependents_first(&self) -> impl Iterator<Item = &Template> {
-        self.dependents_first.iter().filter_map(|id| self.templates.get(id))
+        self.dependents_first.iter().filter_map(|id| self.template(id))
     }
 }

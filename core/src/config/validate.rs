@@ -65,15 +65,17 @@ impl Config {
         for named in &spec.named_sessions {
             sessions_of.entry(&named.template).or_default().push(named);
         }
-        let templates = spec.agents.into_iter().map(|agent| {
+        spec.agents.sort_by(|left, right| left.id.cmp(&right.id));
+        let templates = spec.agents.into_iter().enumerate().map(|(position, agent)| {
             let rig = spec.rigs.iter().find(|rig| is_in_rig(&agent.id, &rig.name));
             let template = Template {
+                position,
                 rig: rig.map(|rig| rig.name.clone()),
                 fingerprint: Fingerprint::of(&agent, rig),
                 satisfier: sessions_of.get(&agent.id).and_then(|sessions| satisfier(sessions)),
                 agent,
             };
-            (template.id.clone(), template)
+            (template.id.clone(), template.into())
         });
         Ok(Self {
             templates: templates.collect(),

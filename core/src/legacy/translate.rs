@@ -120,8 +120,9 @@ pub(super) fn translate(
 /// A config token in its canonical form, if the config makes that unique; otherwise as it was.
 pub(super) fn canonical_config(config: &Config, token: &str, rig: Option<&str>) -> AgentId {
     let ids = || config.templates().map(|template| &template.id);
-    let exact =
-        [token.into(), qualify(rig, token)].into_iter().find_map(|name| config.template(&name));
+    let exact = [token.into(), qualify(rig, token)]
+        .into_iter()
+        .find_map(|name| config.template(name.as_str()));
     let mut unqualified = ids().filter(|id| base_name(id.as_str()) == token);
     match (exact, unqualified.next(), unqualified.next()) {
         (Some(template), ..) => template.id.clone(),

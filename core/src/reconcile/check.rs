@@ -19,7 +19,7 @@ impl Pass<'_> {
         };
         // One that still runs is kept, so that its late answer is not taken for another command's.
         self.memory.checks.retain(|id, check| {
-            check.ended_at.is_none() || config.template(id.as_str()).is_some_and(is_checked)
+            check.ended_at.is_none() || config.template(id).is_some_and(is_checked)
         });
         for template in config.templates().filter(|template| is_checked(template)) {
             if let Some(command) = &template.scale_check {

@@ -36,7 +36,7 @@ impl Pass<'_> {
         let (mut commit, mut bead) = (self.begin(), before.clone());
         let mut pool = (bead.origin == Origin::Ephemeral).then(|| self.pool(&bead.template));
         let (failed, reason) = self.account(&mut commit, position, &mut bead, pool.as_mut(), &end);
-        let template = self.config.template(bead.template.as_str());
+        let template = self.config.template(&bead.template);
         let abandoned = template
             .filter(|template| template.process.resume.style.is_some())
             .and_then(|_| count_resume(&mut bead, failed, &end));

@@ -12,7 +12,6 @@ use crate::{
     city::Pool,
     health::Health,
     journal::Reason,
-    lifecycle::Backing,
     limits::PROBATION,
     runtime::{Condition, Effect, Exit, Stop, Tag},
     time::TimerKind,
@@ -22,18 +21,16 @@ impl Pass<'_> {
     /// Stops are derived from the store on every pass, so that a lost one is repeated. A runtime
     /// that is unwanted stays so, which makes a late stop harmless.
     pub(super) fn stop_unwanted_runtimes(&mut self) {
-        let Some(sightings) = &self.sightings else { return };
-        self.memory
-            .stops
-            .retain(|tag, call| *call == StopCall::InFlight || sightings.contains_key(tag));
-        let unwanted: Vec<_> = sightings
-            .values()
-            .filter(|sighting| {
-                sighting.condition != Condition::Unknown
-                    && !self.current_run(&sighting.tag).is_some_and(Bead::is_up)
-            })
-            .copied()
-            .collect();
+        let mut stops = core::mem::take(&mut self.memory.stops);
+        stops.retain(|tag, call| {
+            *call == StopCall::InFlight || matches!(self.seen(tag), Seen::Listed(_))
+        });
+        self.memory.stops = stops;
+        let unwanted = self.sightings().filter(|(bead, sighting)| {
+            let is_wanted = |bead: &Bead| bead.is_up() && bead.epoch == sighting.tag.epoch;
+            !bead.is_some_and(is_wanted) && sighting.condition != Condition::Unknown
+        });
+        let unwanted: Vec<_> = unwanted.map(|(_, sighting)| sighting).collect();
         for sighting in unwanted {
             let issue = match self.memory.stops.get(&sighting.tag) {
                 None => true,
@@ -73,10 +70,10 @@ impl Pass<'_> {
     fn follow(&mut self, position: usize, bead: &Bead, run: &Run) {
         let tag = bead.tag();
         let creating = bead.state == State::Creating;
-        let call = self.memory.starts.get(&tag).filter(|_| creating).cloned();
+        let call = creating.then(|| self.memory.starts.get(&tag).cloned()).flatten();
         let starting = call == Some(Call::InFlight)
             && !self.is_due(TimerKind::Lease, bead.id.token(), run.lease);
-        let seen = self.seen(&tag);
+        let seen = self.seen_at(Some(position), &tag);
         let end = match (seen, run.stopping) {
             _ if starting => None,
             (Seen::Absent, Some(reason)) => Some(End::Stopped(reason)),
@@ -105,13 +102,14 @@ impl Pass<'_> {
     }
 
     fn failed_start(&self, bead: &Bead, call: Option<Call>) -> End {
-        let mut sightings = self.sightings.iter().flat_map(|sightings| sightings.values());
-        let name_was_taken = sightings.any(|seen| {
-            seen.name == bead.session_name && !matches!(seen.condition, Condition::Exited(_))
-        });
+        let name_was_taken = || {
+            self.sightings().any(|(_, seen)| {
+                seen.name == bead.session_name && !matches!(seen.condition, Condition::Exited(_))
+            })
+        };
         match call {
             None => End::Lost,
-            Some(Call::Ended(Err(_))) if name_was_taken => End::Lost,
+            Some(Call::Ended(Err(_))) if name_was_taken() => End::Lost,
             Some(Call::Ended(Err(error))) => End::NeverStarted(error),
             Some(Call::InFlight | Call::Ended(Ok(()))) => {
                 End::NeverStarted("it was not up within `startup_timeout`".into())
@@ -121,7 +119,7 @@ impl Pass<'_> {
 
     fn keep_running(&mut self, position: usize, bead: &Bead, run: &Run, alive: bool) {
         let now = self.now();
-        let backing = Backing::of(bead, self.config, &self.fleet.city);
+        let backing = self.fleet.backing(&self.fleet.sessions[position]);
         let blocked = backing
             .blockers(Some(bead), false)
             .into_iter()

@@ -4,6 +4,7 @@ mod check;
 mod deliver;
 mod ending;
 mod follow;
+mod listing;
 mod memory;
 mod refresh;
 mod repair;
@@ -14,15 +15,18 @@ mod supply;
 use alloc::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
+    vec,
     vec::Vec,
 };
+use core::cell::OnceCell;
 
+use self::listing::Listing;
 pub use self::memory::Memory;
 use crate::{
     bead::Bead,
     city::Pool,
     config::{Config, Fingerprint},
-    fleet::Fleet,
+    fleet::{Fleet, Session},
     journal::{Event, Reason},
     names::{AgentId, Token},
     runtime::{Condition, Effect, Launch, Observation, Sighting, Tag},
@@ -78,14 +82,14 @@ struct Pass<'a> {
     fleet: Fleet,
     config: &'a Config,
     /// `None` if the runtimes could not be listed.
-    sightings: Option<BTreeMap<&'a Tag, &'a Sighting>>,
+    listing: Option<Listing<'a>>,
     memory: &'a mut Memory,
     clock: &'a dyn Clock,
     conflicts: Conflicts,
     /// The `creating` and `active` beads of each config.
     slots: BTreeMap<AgentId, u32>,
     /// The bead IDs, identities and runtime names under which something may be running.
-    occupied: BTreeSet<Token>,
+    occupied: OnceCell<BTreeSet<Token>>,
     /// Ineligible beads whose runtime is not yet known to be gone.
     demoted_runs: Vec<Arc<Bead>>,
     plan: Plan,
@@ -106,22 +110,20 @@ impl<'a> Pass<'a> {
         memory: &'a mut Memory,
         clock: &'a dyn Clock,
     ) -> Self {
-        let sightings = match observation {
-            Observation::Listed(sightings) => {
-                Some(sightings.iter().map(|sighting| (&sighting.tag, sighting)).collect())
-            }
+        let listing = match observation {
+            Observation::Listed(sightings) => Some(Listing::new(sightings, &fleet)),
             Observation::Unknown(_) => None,
         };
         let (conflicts, slots) = (Conflicts::new(), BTreeMap::new());
         Self {
             fleet,
             config,
-            sightings,
+            listing,
             memory,
             clock,
             conflicts,
             slots,
-            occupied: BTreeSet::new(),
+            occupied: OnceCell::new(),
             demoted_runs: Vec::new(),
             plan: Plan::default(),
         }
@@ -141,21 +143,29 @@ impl<'a> Pass<'a> {
         self.stop_unwanted_runtimes();
         self.repair_metadata();
         self.end_pauses();
-        self.find_occupied();
+        self.find_demoted_runs();
         self.follow_runs();
         self.run_checks();
     }
 
     /// Step 6.
     fn count_slots(&mut self) {
-        for session in self.fleet.sessions.iter().filter(|session| session.bead.run.is_some()) {
-            *self.slots.entry(session.bead.template.clone()).or_default() += 1;
+        let holders = self.fleet.sessions.iter().filter(|session| session.bead.run.is_some());
+        let mut taken = vec![0; self.config.templates().len()];
+        for Session { bead, backing, .. } in holders {
+            match backing.as_ref().filter(|template| template.id == bead.template) {
+                Some(template) => taken[template.position] += 1,
+                None => *self.slots.entry(bead.template.clone()).or_default() += 1,
+            }
+        }
+        for (template, taken) in self.config.templates().zip(taken) {
+            *self.slots.entry(template.id.clone()).or_default() += taken;
         }
     }
 
     /// Step 7. Without a listing, nothing is started, stopped or drained.
     fn act(&mut self, projection: &Projection) {
-        if self.sightings.is_some() {
+        if self.listing.is_some() {
             self.retire_sessions(projection);
             self.deliver(projection);
             self.refresh_sessions();
@@ -181,12 +191,22 @@ impl<'a> Pass<'a> {
     }
 
     fn seen(&self, tag: &Tag) -> Seen<'a> {
-        match &self.sightings {
+        self.seen_at(self.fleet.position(&tag.bead), tag)
+    }
+
+    fn seen_at(&self, position: Option<usize>, tag: &Tag) -> Seen<'a> {
+        match &self.listing {
             None => Seen::Listed(&Condition::Unknown),
-            Some(sightings) => sightings
-                .get(tag)
+            Some(listing) => listing
+                .find(position, tag)
                 .map_or(Seen::Absent, |sighting| Seen::Listed(&sighting.condition)),
         }
+    }
+
+    /// Every runtime that is listed, with its bead if the fleet has that.
+    fn sightings(&self) -> impl Iterator<Item = (Option<&Bead>, &'a Sighting)> {
+        let all = self.listing.iter().flat_map(Listing::all);
+        all.map(|(position, it)| (position.map(|at| &*self.fleet.sessions[at].bead), it))
     }
 
     fn bead(&self, position: usize) -> Arc<Bead> {

@@ -12,8 +12,9 @@ impl Pass<'_> {
     pub(super) fn refresh_sessions(&mut self) {
         let mut refreshes = core::mem::take(&mut self.memory.refreshes);
         refreshes.retain(|tag, refresh| refresh.in_flight || self.current_run(tag).is_some());
-        for bead in self.fleet.sessions.iter().map(|session| &session.bead) {
-            let template = self.config.template(bead.template.as_str());
+        let any = self.config.templates().any(|it| !it.process.session_live.is_empty());
+        for bead in self.fleet.sessions.iter().take_while(|_| any).map(|session| &session.bead) {
+            let template = self.config.template(&bead.template);
             let Some(template) = template.filter(|template| {
                 !template.process.session_live.is_empty() && self.is_listening(bead)
             }) else {

@@ -6,9 +6,9 @@ use super::Pass;
 use crate::{
     bead::Bead,
     city::Identity,
-    config::NamedSession,
     delivery::Recipient,
-    health::Health,
+    fleet::Session,
+    health::Pause,
     journal::{Event, Reason},
     lifecycle::Backing,
     names::{NamedId, Token},
@@ -23,10 +23,9 @@ impl Pass<'_> {
         }
         self.conflicts = self.fleet.conflicts();
         let before = self.plan.commits.len();
-        for (identity, rivals) in self.fleet.candidates() {
-            if let Some(named) = self.config.named_session(identity.as_str()) {
-                self.restore_canonical(named, &rivals);
-            }
+        let candidates = self.fleet.candidates();
+        for rivals in candidates.chunk_by(|left, right| left.0 == right.0) {
+            self.restore_canonical(rivals);
         }
         if self.plan.commits.len() > before {
             self.conflicts = self.fleet.conflicts();
@@ -39,42 +38,47 @@ impl Pass<'_> {
 
     /// A bead that is ineligible, or whose name has left the config, gives up its alias at once.
     fn withdraw(&mut self, position: usize) {
-        let (bead, now) = (self.bead(position), self.now());
+        let Session { bead, backing, .. } = &self.fleet.sessions[position];
         if !bead.eligible {
+            let now = self.now();
             self.change(position, Reason::Repaired, |bead| bead.demote(now));
-        } else if bead.alias.is_some() && bead.is_unconfigured(self.config) {
+        } else if backing.is_none() && bead.identity().is_some() && bead.alias.is_some() {
             self.change(position, Reason::Repaired, |bead| bead.alias = None);
         }
     }
 
     /// One commit keeps the top-ranked bead, mirrors the config on it, and demotes the rest.
-    fn restore_canonical(&mut self, named: &NamedSession, rivals: &[usize]) {
-        let Some((&winner, losers)) = rivals.split_first() else { return };
-        let bead = self.bead(winner);
-        let mirrored = bead.alias.as_ref().is_some_and(|alias| alias.as_str() == named.id.as_str());
-        if losers.is_empty() && mirrored && bead.template == named.template {
+    fn restore_canonical(&mut self, rivals: &[(NamedId, usize)]) {
+        let Some((&(ref identity, winner), losers)) = rivals.split_first() else { return };
+        let Session { bead, backing: Some(template), .. } = &self.fleet.sessions[winner] else {
+            return;
+        };
+        let (bead, template) = (bead.clone(), template.id.clone());
+        let mirrored = bead.alias == Some(identity.alias());
+        if losers.is_empty() && mirrored && bead.template == template {
             return;
         }
         let mut commit = self.begin();
-        let mut candidates: Vec<_> = rivals.iter().map(|position| self.bead(*position)).collect();
+        let mut candidates: Vec<_> =
+            rivals.iter().map(|(_, position)| self.bead(*position)).collect();
         candidates.sort_by(|left, right| left.id.cmp(&right.id));
-        commit.guards.push(Guard::members(Index::Candidates(named.id.clone()), &candidates));
-        let claimants = self.claimants(&named.id.token());
-        for &loser in losers {
+        commit.guards.push(Guard::members(Index::Candidates(identity.clone()), &candidates));
+        let holders = (!mirrored).then(|| self.claimants(&identity.token()));
+        for &(_, loser) in losers {
             let mut demoted = Bead::clone(&self.bead(loser));
             demoted.demote(self.now());
             self.put_bead(&mut commit, loser, demoted, Reason::LostTo(bead.id.clone()));
         }
         if !bead.closing {
-            let mut repaired = Bead { template: named.template.clone(), ..Bead::clone(&bead) };
-            if !mirrored {
+            let mut repaired = Bead { template, ..Bead::clone(&bead) };
+            if let Some(holders) = holders {
                 let free =
-                    self.claimants(&named.id.token()).iter().all(|holder| holder.id == bead.id);
+                    self.claimants(&identity.token()).iter().all(|holder| holder.id == bead.id);
                 // A re-added name is adopted only once the stop that its removal began has finished.
                 let adoptable =
-                    free && !self.conflicts.contains_key(&named.id) && bead.stopping().is_none();
-                repaired.alias = adoptable.then(|| named.id.alias());
-                self.guard_adoption(&mut commit, &named.id, &mut repaired, claimants);
+                    free && !self.conflicts.contains_key(identity) && bead.stopping().is_none();
+                repaired.alias = adoptable.then(|| identity.alias());
+                self.guard_adoption(&mut commit, identity, &mut repaired, holders);
             }
             self.put_bead(&mut commit, winner, repaired, Reason::Repaired);
         }
@@ -130,7 +134,7 @@ impl Pass<'_> {
         let retaining =
             self.fleet.identities.values().filter(|identity| identity.retained.is_some());
         let removed: Vec<_> = retaining
-            .filter(|identity| self.config.named_session(identity.id.as_str()).is_none())
+            .filter(|identity| self.config.named_session(&identity.id).is_none())
             .cloned()
             .collect();
         for identity in removed {
@@ -153,29 +157,24 @@ impl Pass<'_> {
 
     pub(super) fn end_pauses(&mut self) {
         for position in 0..self.fleet.sessions.len() {
-            let bead = self.bead(position);
-            if (bead.is_in_working_set() || !self.fleet.sessions[position].work.is_empty())
-                && let Some(reason) = self.pause_over(bead.id.token(), &bead.health)
+            let Session { bead, work, .. } = &self.fleet.sessions[position];
+            if let Some(pause) = bead.health.pause
+                && (bead.is_in_working_set() || !work.is_empty())
+                && let Some(reason) = self.pause_over(bead.id.token(), pause)
             {
                 self.change(position, reason, |bead| bead.health.end_pause());
             }
         }
-        for pool in self
-            .fleet
-            .pools
-            .values()
-            .filter(|pool| pool.health.pause.is_some())
-            .cloned()
-            .collect::<Vec<_>>()
-        {
-            if let Some(reason) = self.pause_over(pool.template.token(), &pool.health) {
-                self.change_pool(&pool.template, reason, |pool| pool.health.end_pause());
+        let pools = self.fleet.pools.values();
+        let paused = pools.filter_map(|pool| Some((pool.template.clone(), pool.health.pause?)));
+        for (template, pause) in Vec::from_iter(paused) {
+            if let Some(reason) = self.pause_over(template.token(), pause) {
+                self.change_pool(&template, reason, |pool| pool.health.end_pause());
             }
         }
     }
 
-    fn pause_over(&mut self, subject: Token, health: &Health) -> Option<Reason> {
-        let pause = health.pause?;
+    fn pause_over(&mut self, subject: Token, pause: Pause) -> Option<Reason> {
         self.is_due(TimerKind::Pause, subject, pause.until).then_some(Reason::PauseOver(pause.kind))
     }
 }

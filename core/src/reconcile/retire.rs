@@ -9,7 +9,7 @@ use crate::{
     config::{IdleSleep, Template},
     journal::Reason,
     limits::{DEFAULT_IDLE, DORMANCY, MAX_DEMAND, RETENTION},
-    runtime::Condition,
+    runtime::{Condition, Sighting},
     standing::{Demand, Projection, Standing},
     store::{Commit, Guard, Index},
     time::{TimerKind, Timestamp},
@@ -30,8 +30,8 @@ impl Pass<'_> {
             let bead = self.bead(position);
             if bead.run.is_none() {
                 self.retire_resting(position, standing);
-            } else if let Some(template) =
-                self.config.template(bead.template.as_str()).filter(|_| !bead.is_supply())
+            } else if !bead.is_supply()
+                && let Some(template) = self.config.template(&bead.template)
             {
                 if !standing.causes.is_empty() {
                     self.restart_if_stalled(position, template);
@@ -48,12 +48,12 @@ impl Pass<'_> {
     /// An attached terminal is activity, so the idle period begins when it leaves.
     fn note_terminals(&mut self) {
         let mut attended = BTreeMap::new();
-        for (tag, sighting) in self.sightings.iter().flatten() {
-            let attached = matches!(sighting.condition, Condition::Alive { attached: true, .. });
-            let earlier = self.memory.attended.get(*tag);
+        for (_, Sighting { tag, condition, .. }) in self.sightings() {
+            let attached = matches!(condition, Condition::Alive { attached: true, .. });
+            let earlier = self.memory.attended.get(tag);
             let left =
                 if attached { Some(None) } else { earlier.map(|left| left.or(Some(self.now()))) };
-            attended.extend(left.map(|left| ((*tag).clone(), left)));
+            attended.extend(left.map(|left| (tag.clone(), left)));
         }
         self.memory.attended = attended;
     }
@@ -81,9 +81,9 @@ impl Pass<'_> {
     }
 
     fn restart_if_stalled(&mut self, position: usize, template: &Template) {
+        let Some(timeout) = template.idle_timeout else { return };
         let bead = self.bead(position);
-        let at =
-            template.idle_timeout.and_then(|timeout| Some(self.quiet_since(&bead)?.after(timeout)));
+        let at = self.quiet_since(&bead).map(|since| since.after(timeout));
         if at.is_some_and(|at| self.is_due(TimerKind::Stall, bead.id.token(), at)) {
             self.change(position, Reason::Stopping(StopReason::Stalled), |bead| {
                 bead.mark_stopping(StopReason::Stalled)
@@ -97,9 +97,9 @@ impl Pass<'_> {
             projection.satisfier(&self.fleet, &template.id).filter(|_| demand.satisfies_dependency);
         let needed = needed.map(|session| session.bead.id.clone());
         let mut surplus = demand.surplus();
-        let (mut victims, mut staying) = (Vec::new(), Vec::new());
+        let (mut victims, mut staying) = (Vec::new(), Vec::with_capacity(demand.supply.len()));
         for &position in demand.supply.iter().rev() {
-            let bead = self.bead(position);
+            let bead = &self.fleet.sessions[position].bead;
             let has_cause = !projection.sessions[position].causes.is_empty()
                 || needed.as_ref() == Some(&bead.id);
             let spare = surplus > 0 && !has_cause;

@@ -74,7 +74,7 @@ impl Pass<'_> {
         let retained = stored.as_ref().is_some_and(|identity| identity.retained.is_some());
         let wanted = standing.should_run()
             && (lane == Lane::Explicit
-                || self.headroom(self.config.template(named.template.as_str())?) > 0);
+                || self.headroom(self.config.template(&named.template)?) > 0);
         if !(retained || wanted) || standing.blockers.contains(&Blocker::Conflict) {
             return None;
         }
@@ -121,7 +121,7 @@ impl Pass<'_> {
     /// The bead goes last, out of ID order, so nothing is looked up by ID once starts have begun.
     pub(super) fn add_bead(&mut self, commit: &mut Commit, bead: Bead, reason: Reason) -> usize {
         commit.events.push(Event::of_bead(None, &bead, reason));
-        self.fleet.sessions.push(Session { bead: commit.replace(None, bead), work: Vec::new() });
+        self.fleet.sessions.push(Session::new(commit.replace(None, bead), self.config));
         self.fleet.sessions.len() - 1
     }
 
@@ -131,7 +131,7 @@ impl Pass<'_> {
             return;
         }
         let (Some(template), Some(&cause)) =
-            (self.config.template(bead.template.as_str()), standing.causes.first())
+            (self.config.template(&bead.template), standing.causes.first())
         else {
             return;
         };
@@ -152,7 +152,7 @@ impl Pass<'_> {
     /// Goes from a stopped run straight to the next, so that the cap slot is never free.
     pub(super) fn restart(&mut self, position: usize, reason: StopReason) {
         let bead = self.bead(position);
-        if let Some(template) = self.config.template(bead.template.as_str()) {
+        if let Some(template) = self.config.template(&bead.template) {
             if bead.identity().is_some() && bead.alias.is_none() {
                 // It was removed and added again meanwhile, and must rest to be adopted.
                 self.change(position, Reason::Stopping(StopReason::ConfigMissing), |bead| {
@@ -164,26 +164,23 @@ impl Pass<'_> {
         }
     }
 
-    /// Notes the bead IDs, identities and runtime names under which something may be running.
-    pub(super) fn find_occupied(&mut self) {
-        for sighting in self.sightings.iter().flat_map(|sightings| sightings.values()) {
-            let owner = self
-                .fleet
-                .position(&sighting.tag.bead)
-                .map(|position| &self.fleet.sessions[position].bead);
+    /// The bead IDs, identities and runtime names under which something may be running.
+    fn find_occupied(&self) -> BTreeSet<Token> {
+        let mut occupied = BTreeSet::new();
+        for (owner, sighting) in self.sightings() {
             // Nothing else can want the names of a bead that runs as it should under a generated one.
             let accounted = owner.is_some_and(|owner| {
                 owner.has_generated_name() && owner.is_up() && owner.epoch == sighting.tag.epoch
             });
             if !accounted && !matches!(sighting.condition, Condition::Exited(_)) {
-                self.occupied.extend([sighting.tag.bead.token(), sighting.name.token()]);
-                self.occupied.extend(owner.and_then(|owner| owner.identity()).map(NamedId::token));
+                occupied.extend([sighting.tag.bead.token(), sighting.name.token()]);
+                occupied.extend(owner.and_then(|owner| owner.identity()).map(NamedId::token));
             }
         }
-        self.find_demoted_runs();
+        occupied
     }
 
-    fn find_demoted_runs(&mut self) {
+    pub(super) fn find_demoted_runs(&mut self) {
         let beads = self.fleet.sessions.iter().map(|session| &session.bead);
         self.demoted_runs =
             beads.filter(|bead| !bead.eligible && bead.run.is_some()).cloned().collect();
@@ -199,7 +196,8 @@ impl Pass<'_> {
         let rival = |demoted: &Arc<Bead>| {
             demoted.identity().is_some() && demoted.identity() == bead.identity()
         };
-        !keys.iter().any(|key| self.occupied.contains(key)) && !self.demoted_runs.iter().any(rival)
+        let occupied = self.occupied.get_or_init(|| self.find_occupied());
+        !keys.iter().any(|key| occupied.contains(key)) && !self.demoted_runs.iter().any(rival)
     }
 
     /// A commit that holds while each dependency has an `active` satisfier; `None` if one has not.

@@ -21,9 +21,12 @@ impl Pass<'_> {
         template: &Template,
         demand: &Demand,
     ) {
+        if demand.blocked || demand.shortfall() == 0 {
+            return;
+        }
         let pool = self.pool(&template.id);
-        let held_back = demand.blocked || demand.shortfall() == 0 || pool.health.pause.is_some();
-        let size = if held_back { 0 } else { self.wave_size(projection, template, demand) };
+        let paused = pool.health.pause.is_some();
+        let size = if paused { 0 } else { self.wave_size(projection, template, demand) };
         let Some(mut commit) = self.begin_start(projection, template).filter(|_| size > 0) else {
             return;
         };

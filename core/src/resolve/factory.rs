@@ -23,7 +23,7 @@ pub(super) fn resolve(
 ) -> Result<AgentId, Error> {
     let lookup = Lookup::new(token.strip_prefix(TEMPLATE_PREFIX).unwrap_or(token), rig);
     let mut matches: Vec<_> =
-        lookup.spellings().filter_map(|name| config.template(&name)).collect();
+        lookup.spellings().filter_map(|name| config.template(name.as_str())).collect();
     if matches.is_empty() {
         matches
             .extend(config.templates().filter(|template| lookup.abbreviates(template.id.as_str())));
@@ -32,7 +32,7 @@ pub(super) fn resolve(
         (qualifier(template.id.as_str()), template.id.as_str())
     })?;
     found.map(|template| template.id.clone()).ok_or_else(|| {
-        let hint = match lookup.spellings().find_map(|name| config.named_session(&name)) {
+        let hint = match lookup.spellings().find_map(|name| config.named_session(name.as_str())) {
             Some(named) => format!(
                 "`{}` is a named session; its config is {}",
                 named.id,

@@ -89,7 +89,7 @@ impl Transaction<'_> {
         let mut holders = self.visible_beads(lookup, |name| Index::Claimants(name.into()))?;
         let config = self.config.clone();
         let mut reserved: Vec<_> =
-            lookup.spellings().filter_map(|name| config.named_session(&name)).collect();
+            lookup.spellings().filter_map(|name| config.named_session(name.as_str())).collect();
         if reserved.is_empty() && holders.is_empty() {
             reserved.extend(
                 config.named_sessions().filter(|named| lookup.abbreviates(named.id.as_str())),
@@ -170,7 +170,7 @@ impl Transaction<'_> {
     }
 
     pub(super) fn session_miss(&self, lookup: Lookup<'_>) -> Error {
-        let hint = match lookup.spellings().find_map(|name| self.config.template(&name)) {
+        let hint = match lookup.spellings().find_map(|name| self.config.template(name.as_str())) {
             Some(template) => {
                 let id = word(template.id.as_str());
                 format!(
