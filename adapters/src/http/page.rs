@@ -4,7 +4,10 @@
 use std::fmt::Display;
 
 use serde::Serialize;
-use utoipa::ToSchema;
+use utoipa::{
+    ToSchema,
+    openapi::{ObjectBuilder, Type},
+};
 
 use super::{
     limits::{DEFAULT_PAGE, LONGEST_PAGE},
@@ -47,6 +50,12 @@ impl<T> Page<T> {
         let next_cursor = records.last().filter(|_| more).map(|last| id(last).to_string());
         Ok(Self { items: records.iter().map(object).collect(), total, next_cursor })
     }
+}
+
+/// The schema of a filter that [`selected`] reads.
+pub(super) fn filter(choices: &[impl Display]) -> ObjectBuilder {
+    let word = choices.iter().fold("all".to_owned(), |words, choice| format!("{words}|{choice}"));
+    ObjectBuilder::new().schema_type(Type::String).pattern(Some(format!("^({word})(,({word}))*$")))
 }
 
 /// The `choices` that a filter such as `open,closed` or `all` selects. With no filter, all but `closed`.

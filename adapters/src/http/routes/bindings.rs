@@ -30,7 +30,14 @@ pub(super) fn routes() -> Routes {
 #[serde(untagged, expecting = "give a key, or `provider`, `account_id` and `conversation_id`")]
 enum Conversation {
     Key(String),
-    Parts { provider: String, account_id: String, conversation_id: String },
+    Parts {
+        #[schema(pattern = "^[^/]*$")]
+        provider: String,
+        #[schema(pattern = "^[^/]*$")]
+        account_id: String,
+        #[schema(min_length = 1)]
+        conversation_id: String,
+    },
 }
 
 impl Conversation {
@@ -168,6 +175,7 @@ struct Inbound {
 #[derive(Deserialize, ToSchema)]
 struct ExternalMessage {
     conversation: Conversation,
+    #[schema(min_length = 1)]
     text: String,
     /// Who wrote it. With this, the session is told who and where.
     actor: Option<Actor>,
@@ -195,7 +203,8 @@ struct Passed {
 async fn inbound(State(service): Shared, Posted(ask, _): Posted<Inbound>) -> Answer<Passed> {
     let ExternalMessage { conversation, text, actor, dedup_key } = ask.message;
     let conversation = conversation.key()?;
-    let text = match actor {
+    // Blank text stays blank, and is refused.
+    let text = match actor.filter(|_| !text.trim().is_empty()) {
         Some(Actor { id, display_name }) => {
             format!("Message from {} in {conversation}: {text}", display_name.unwrap_or(id))
         }

@@ -11,13 +11,13 @@ use gc_core::{
     command::{Action, Command, Invocation, Outcome},
 };
 use serde::{Deserialize, Serialize};
-use utoipa::{IntoParams, ToSchema};
+use utoipa::{IntoParams, ToSchema, openapi::ObjectBuilder};
 use utoipa_axum::routes;
 
 use super::{Answer, Made, Routes, Shared};
 use crate::{
     http::{
-        page::{Page, selected},
+        page::{Page, filter, selected},
         refusal::Refusal,
         request::{Id, InRig, Key, Posted, Query, in_rig},
     },
@@ -50,6 +50,7 @@ fn session(outcome: Outcome) -> Answer<Session> {
 #[into_params(parameter_in = Query)]
 struct Listing {
     /// States, between commas, or `all`. By default, every one but `closed`.
+    #[param(schema_with = states)]
     state: Option<String>,
     /// Only this agent config's.
     template: Option<String>,
@@ -58,6 +59,10 @@ struct Listing {
     limit: Option<usize>,
     /// The `next_cursor` of the page before.
     cursor: Option<String>,
+}
+
+fn states() -> ObjectBuilder {
+    filter(bead::State::ALL)
 }
 
 /// List the sessions that have a bead
@@ -101,6 +106,7 @@ async fn show_session(
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Renaming {
+    #[schema(min_length = 1)]
     alias: String,
     rig: Option<String>,
 }
@@ -197,6 +203,7 @@ actions! {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Message {
+    #[schema(min_length = 1)]
     message: String,
     rig: Option<String>,
 }

@@ -7,13 +7,13 @@ use gc_core::{
     work::WorkStatus,
 };
 use serde::{Deserialize, Deserializer};
-use utoipa::{IntoParams, ToSchema};
+use utoipa::{IntoParams, ToSchema, openapi::ObjectBuilder};
 use utoipa_axum::routes;
 
 use super::{Answer, Made, Routes, Shared, acting_for, shown};
 use crate::{
     http::{
-        page::{Page, selected},
+        page::{Page, filter, selected},
         request::{Id, InRig, Key, Posted, Query, in_rig},
     },
     objects::{self, Work},
@@ -41,11 +41,16 @@ fn item(outcome: Outcome) -> Answer<Work> {
 #[into_params(parameter_in = Query)]
 struct Listing {
     /// Statuses, between commas, or `all`. By default, `open,in_progress`.
+    #[param(schema_with = statuses)]
     status: Option<String>,
     #[param(minimum = 1, maximum = 1000)]
     limit: Option<usize>,
     /// The `next_cursor` of the page before.
     cursor: Option<String>,
+}
+
+fn statuses() -> ObjectBuilder {
+    filter(WorkStatus::ALL)
 }
 
 /// List work items
@@ -66,6 +71,7 @@ async fn list_work(State(service): Shared, Query(ask): Query<Listing>) -> Answer
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct NewWork {
+    #[schema(min_length = 1)]
     title: String,
     description: Option<String>,
     /// The items that must be finished first.
@@ -192,6 +198,7 @@ struct Sling {
     /// A session, or `template:<config>`.
     target: String,
     /// A work item's ID, or the title of a new one.
+    #[schema(min_length = 1)]
     bead: String,
     rig: Option<String>,
 }
