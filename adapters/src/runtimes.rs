@@ -5,7 +5,7 @@ use std::{process::Command, sync::Arc};
 
 use gc_core::{
     bead::Bead,
-    config::RuntimeKind,
+    config::{Fingerprint, RuntimeKind},
     error::{Code, Error},
     runtime::{Delivery, Observation, Stop, Typing},
 };
@@ -14,6 +14,11 @@ use crate::{
     city::CityDir,
     runtime::{self, OnExit, Runtime, RuntimeError},
 };
+
+/// What stands for the store with this ID and this boot of the machine.
+pub fn host(store_id: &str) -> Fingerprint {
+    Fingerprint::of_texts([store_id].into_iter().chain(runtime::boot_id().as_deref()))
+}
 
 /// The runtimes of one store.
 pub struct Runtimes {

@@ -100,7 +100,10 @@ impl Controller {
     /// A controller that has yet to take the fence. `host` stands for its store and its machine's
     /// boot: a run that is found dead under another host was interrupted, and did not fail.
     pub fn new(role: Role, host: Fingerprint) -> Self {
-        let mut memory = Memory::new(host);
+        Self::remembering(role, Memory::new(host))
+    }
+
+    pub(crate) fn remembering(role: Role, mut memory: Memory) -> Self {
         memory.persistent = role == Role::Serve;
         Self { role, fence: None, memory, phase: Phase::Standing, fault: None }
     }

@@ -7,7 +7,7 @@ use crate::{
     fleet::{Fleet, Session},
     lifecycle::{Backing, Blocker},
     spelling::word,
-    standing::{Cause, Occupant, Projection},
+    standing::{Cause, Occupant, Projection, Standing},
 };
 
 /// A dependency that has no session, and cannot get one.
@@ -15,6 +15,13 @@ pub(crate) struct Stuck<'a> {
     pub(crate) dependency: &'a Template,
     /// A command that would let it start, if there is one.
     pub(crate) remedy: Option<String>,
+}
+
+impl Standing {
+    /// Whether its start is automation, which stays within the caps.
+    pub(crate) fn needs_room(&self, session: Option<&Session>) -> bool {
+        self.causes == [Cause::Dependency] && !session.is_some_and(Session::is_anchored)
+    }
 }
 
 impl Projection {
@@ -80,7 +87,7 @@ impl Projection {
 }
 
 /// The sessions that hold a scope's slots, if those leave no room.
-fn holders_if_full<'a>(fleet: &'a Fleet, scope: &Scope) -> Option<Vec<&'a Session>> {
+pub(crate) fn holders_if_full<'a>(fleet: &'a Fleet, scope: &Scope) -> Option<Vec<&'a Session>> {
     let cap = usize::try_from(fleet.config.cap(scope)?).ok()?;
     let holds = |session: &&Session| session.bead.is_up() && scope.holds(&session.bead.template);
     let holders: Vec<_> = fleet.sessions.iter().filter(holds).collect();

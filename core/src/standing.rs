@@ -291,7 +291,7 @@ impl Projection {
     }
 
     /// Whether any session of the config runs, or should.
-    fn is_wanted(&self, fleet: &Fleet, template: &Template) -> bool {
+    pub(crate) fn is_wanted(&self, fleet: &Fleet, template: &Template) -> bool {
         let mut sessions = fleet.sessions.iter().zip(&self.sessions);
         let mut names = fleet.config.named_sessions().zip(self.names.values());
         let generic = |demand: &Demand| {

@@ -15,7 +15,6 @@ use std::{
 };
 
 use gc_core::{
-    config::Fingerprint,
     controller::{Controller, Reply, Request, Role, Wait},
     error::Error,
     journal::Reason,
@@ -31,8 +30,8 @@ use crate::{
     journal::Follower,
     launch::Launcher,
     presence::Seat,
-    runtime::{self, OnExit},
-    runtimes::Runtimes,
+    runtime::OnExit,
+    runtimes::{self, Runtimes},
     store::{Entry, Sqlite, Store},
 };
 
@@ -104,8 +103,7 @@ impl EventLoop {
             watch::spawn(city, sender.clone())?;
         }
         let launcher = Launcher::new(city, store.id())?;
-        let host =
-            Fingerprint::of_texts([store.id()].into_iter().chain(runtime::boot_id().as_deref()));
+        let host = runtimes::host(store.id());
         let mut recorder = match env::var_os(RECORD_VARIABLE).filter(|dir| !dir.is_empty()) {
             Some(dir) => Recorder::create(Path::new(&dir))
                 .map_err(|error| io_error("record in", Path::new(&dir), error))?,

@@ -1,5 +1,6 @@
 //! Where a city's records are kept.
 
+mod history;
 mod schema;
 mod sqlite;
 
@@ -8,7 +9,10 @@ use gc_core::{
     time::Timestamp,
 };
 
-pub use self::sqlite::{Entry, Sqlite};
+pub use self::{
+    history::Topic,
+    sqlite::{Entry, Sqlite},
+};
 
 /// A store, with the meaning that [`gc_core::store`] defines.
 pub trait Store {

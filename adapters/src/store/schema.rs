@@ -26,6 +26,8 @@ const TABLES: &str = "
     ) STRICT, WITHOUT ROWID;
 
     CREATE TABLE journal (sequence INTEGER PRIMARY KEY, at INTEGER NOT NULL, event TEXT NOT NULL) STRICT;
+    CREATE INDEX journal_by_subject ON journal (event ->> 'subject');
+    CREATE INDEX journal_by_template ON journal (event ->> 'template') WHERE event ->> 'template' IS NOT NULL;
 ";
 
 const BUSY_PAUSE: Duration = Duration::from_millis(1);

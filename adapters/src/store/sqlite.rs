@@ -19,8 +19,8 @@ type Fallible<T> = Result<T, Box<dyn Error>>;
 
 /// A connection to a city's SQLite file.
 pub struct Sqlite {
-    connection: Connection,
-    path: PathBuf,
+    pub(super) connection: Connection,
+    pub(super) path: PathBuf,
     id: String,
 }
 
@@ -33,6 +33,16 @@ pub struct Entry {
     pub at: Timestamp,
     /// What happened.
     pub event: Event,
+}
+
+impl Entry {
+    pub(super) fn of_row(row: &rusqlite::Row<'_>) -> Fallible<Self> {
+        Ok(Self {
+            sequence: row.get(0)?,
+            at: Timestamp(row.get(1)?),
+            event: serde_json::from_str(row.get_ref(2)?.as_str()?)?,
+        })
+    }
 }
 
 impl Sqlite {
@@ -95,19 +105,12 @@ impl Sqlite {
             let mut select = self.connection.prepare_cached(
                 "SELECT sequence, at, event FROM journal WHERE sequence > ? ORDER BY sequence LIMIT ?",
             )?;
-            let entries = select.query_and_then([sequence, limit.into()], |row| {
-                Ok(Entry {
-                    sequence: row.get(0)?,
-                    at: Timestamp(row.get(1)?),
-                    event: serde_json::from_str(row.get_ref(2)?.as_str()?)?,
-                })
-            })?;
-            entries.collect()
+            select.query_and_then([sequence, limit.into()], Entry::of_row)?.collect()
         })
     }
 }
 
-fn at<T>(path: &Path, attempt: impl FnOnce() -> Fallible<T>) -> Result<T, Unreadable> {
+pub(super) fn at<T>(path: &Path, attempt: impl FnOnce() -> Fallible<T>) -> Result<T, Unreadable> {
     attempt().map_err(|error| Unreadable(format!("{}: {error}", path.display())))
 }
 

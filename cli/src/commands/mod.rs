@@ -7,12 +7,14 @@ mod hook;
 mod init;
 mod mail;
 mod pack;
+mod plan;
 mod prime;
 mod selection;
 mod session;
 mod status;
 mod suspension;
 mod transfer;
+mod why;
 mod work;
 
 use std::path::PathBuf;
@@ -37,6 +39,11 @@ pub(crate) enum Family {
     Reconcile,
     /// Put the config on disk in force
     Reload,
+    /// Show which sessions `gc reload` would start, stop, retire or restart; nothing is written
+    #[command(
+        after_help = "Example, with daemon.auto_reload = false:\n  $EDITOR city.toml\n  gc plan\n  gc reload"
+    )]
+    Plan,
     /// Show the controller, the named sessions and each config's capacity
     Status,
     /// Find stale owners, stale routes and name conflicts; exit 1 if there are any
@@ -97,6 +104,7 @@ impl Family {
             Self::Stop(stop) => stop.run(&Context::new(globals, stop.dir.as_deref(), out)?),
             Self::Reconcile => controller::reconcile(&city()?),
             Self::Reload => config::reload(&city()?),
+            Self::Plan => plan::run(&city()?),
             Self::Status => status::run(&city()?),
             Self::Doctor => doctor::run(&city()?),
             Self::Config(verb) => verb.run(&city()?),

@@ -55,6 +55,12 @@ pub(crate) enum Verb {
     },
     /// Show one session, with its last exit and its undelivered nudges
     Show(Target),
+    /// Explain why a session does or does not run, or why a config has so many sessions
+    #[command(after_help = "Examples:\n  gc session why mayor\n  gc session why template:worker")]
+    Why {
+        /// A session, or template:CONFIG
+        target: String,
+    },
     /// Wake a session, and connect this terminal to it
     Attach(Target),
     /// Lift a session's hold or quarantine, and start it
@@ -188,6 +194,7 @@ impl Verb {
             }
             Self::List { state, template } => list(context, &state, template),
             Self::Show(target) => act(&target, Action::Show),
+            Self::Why { target } => super::why::run(context, target),
             Self::Wake(awaited) => await_outcome(&awaited, Action::Wake),
             Self::Close(awaited) => await_outcome(&awaited, Action::Close),
             Self::Suspend(target) => act(&target, Action::Suspend),

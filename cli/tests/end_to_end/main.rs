@@ -4,6 +4,7 @@ mod api;
 mod city;
 mod config_change;
 mod controller;
+mod explain;
 mod http;
 mod http_safety;
 mod interface;

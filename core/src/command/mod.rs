@@ -120,6 +120,7 @@ impl Deciding<'_> {
             }
             Command::Alias { target, alias } => self.rename(target, alias),
             Command::Nudge { target, text } => self.nudge(target, text),
+            Command::Why(target) => self.why(target),
             Command::List { template, closed } => self.list_sessions(template.as_ref(), *closed),
             Command::Prune { older_than } => self.prune(*older_than),
             Command::Sling { target, work } if is_template(target) => {

@@ -2,7 +2,7 @@
 
 use alloc::{format, sync::Arc, vec::Vec};
 
-use super::{Action, Decided, Deciding, Goal, Halt, Outcome};
+use super::{Action, Decided, Deciding, Goal, Halt, Outcome, is_template};
 use crate::{
     bead::{Bead, State, StopReason},
     city::Retained,
@@ -13,6 +13,7 @@ use crate::{
     resolve::{Name, Occupancy, SessionTarget, surface},
     spelling::word,
     store::Index,
+    why::{self, Why},
 };
 
 /// A target that can be given something.
@@ -141,6 +142,18 @@ impl Deciding<'_> {
         self.blocked =
             Backing::of(&bead, &self.txn.config, &self.txn.city).refusal(&bead, conflict);
         Ok(Outcome::Session(bead))
+    }
+
+    pub(super) fn why(&mut self, target: &Token) -> Decided {
+        let (snapshot, now) = (self.txn.snapshot, self.txn.now);
+        let why = if is_template(target) {
+            let template = self.template(&surface::WHY_TEMPLATE, target)?;
+            Why::Template(why::template(snapshot, &template, now)?)
+        } else {
+            let session = self.session(&surface::WHY_SESSION, target)?;
+            Why::Session(why::session(snapshot, &session.into(), now)?)
+        };
+        Ok(Outcome::Why(why.into()))
     }
 
     pub(super) fn list_sessions(&mut self, template: Option<&Token>, closed: bool) -> Decided {

@@ -15,6 +15,7 @@ use crate::{
         surface::{self, Factory, Registration, Session, Surface},
     },
     runtime::{Launch, Script},
+    why::Why,
     work::{Work, WorkStatus},
 };
 
@@ -73,6 +74,8 @@ pub enum Command {
     Alias { target: Token, alias: String },
     /// Queues text to be typed into a session.
     Nudge { target: Token, text: String },
+    /// Explains a session, or with `template:` the number of a config's sessions.
+    Why(Token),
     /// Lists open beads, and closed ones too if asked, of one config or of all.
     List { template: Option<Token>, closed: bool },
     /// Closes beads that have been retired for this long and hold nothing.
@@ -184,6 +187,8 @@ pub enum Outcome {
     Details(Arc<Bead>, Vec<Arc<Nudge>>),
     /// This name's last bead is on its way out; the wake is kept for its successor.
     Retained(NamedId, Option<Arc<Bead>>),
+    /// An explanation.
+    Why(Box<Why>),
     /// Several sessions.
     Sessions(Vec<Arc<Bead>>),
     /// The item that it acted on.
@@ -264,6 +269,8 @@ impl Command {
             Self::ProviderCreate(_) => surface::PROVIDER_CREATE.registration,
             Self::Alias { .. } => surface::ALIAS.registration,
             Self::Nudge { .. } => surface::NUDGE.registration,
+            Self::Why(target) if is_template(target) => surface::WHY_TEMPLATE.registration,
+            Self::Why(_) => surface::WHY_SESSION.registration,
             Self::List { template, .. } => template.as_ref().map(|_| surface::LIST.registration)?,
             Self::Sling { target, .. } if is_template(target) => {
                 surface::SLING_TEMPLATE.registration
@@ -309,6 +316,7 @@ impl Command {
         matches!(
             self,
             Self::Session(Action::Show | Action::Peek, _)
+                | Self::Why(_)
                 | Self::List { .. }
                 | Self::ShowWork(_)
                 | Self::ListWork(_)
@@ -320,7 +328,7 @@ impl Command {
     }
 }
 
-/// `sling` is two surfaces. The prefix chooses between them, before any lookup.
+/// `sling` and `session why` are two surfaces each. The prefix chooses, before any lookup.
 pub(super) fn is_template(target: &Token) -> bool {
     target.as_str().starts_with(TEMPLATE_PREFIX)
 }

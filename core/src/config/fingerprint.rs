@@ -1,10 +1,11 @@
 //! What counts as drift.
 
-use alloc::{collections::BTreeMap, string::String};
+use alloc::{collections::BTreeMap, string::String, vec::Vec};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Agent, Process, Rig};
+use super::{Agent, Config, Process, Rig};
+use crate::names::AgentId;
 
 /// A digest of what a runtime was launched with.
 ///
@@ -18,36 +19,8 @@ impl Fingerprint {
     const EMPTY: Self = Self(0xcbf2_9ce4_8422_2325);
 
     pub(super) fn of(agent: &Agent, rig: Option<&Rig>) -> Self {
-        let process @ Process {
-            command,
-            env,
-            work_dir,
-            pre_start,
-            session_setup,
-            setup_script,
-            config_dir,
-            // Only what is chosen counts, so that a longer list of models restarts nothing.
-            options: _,
-            overlays: _,
-            session_live: _,
-            providers: _,
-            prompt: _,
-            resume: _,
-            terminal: _,
-        } = &agent.process;
-        let (no_options, script) = (BTreeMap::new(), setup_script.as_deref());
-        let choices = || process.choices(&no_options);
-        let env = choices().flat_map(|choice| &choice.env).chain(env);
-        Self::EMPTY
-            .field("template", [agent.id.as_str()])
-            .field("command", [command.as_str()])
-            .field("options", choices().flat_map(|choice| &choice.args).map(String::as_str))
-            .field("env", env.flat_map(|(name, value)| [name.as_str(), value.as_str()]))
-            .field("work_dir", work_dir.as_deref())
-            .field("rig_path", rig.map(|rig| rig.path.as_str()))
-            .field("pre_start", pre_start.iter().map(String::as_str))
-            .field("session_setup", session_setup.iter().map(String::as_str))
-            .field("setup_script", script.map(|path| path.strip_prefix(config_dir).unwrap_or(path)))
+        let fields = launch_fields(agent, rig).into_iter();
+        fields.fold(Self::EMPTY, |digest, (label, values)| digest.field(label, values))
     }
 
     /// The digest of some texts.
@@ -70,4 +43,56 @@ impl Fingerprint {
             bytes.fold(self.0, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)),
         )
     }
+}
+
+impl Config {
+    /// The fields in which the fingerprint of `agent` differs from that of `successor` in `other`.
+    pub(crate) fn launch_changes(
+        &self,
+        agent: &AgentId,
+        other: &Self,
+        successor: &AgentId,
+    ) -> Option<Vec<&'static str>> {
+        let (old, new) = (self.template(agent.as_str())?, other.template(successor.as_str())?);
+        let pairs = launch_fields(old, self.rig_of(old))
+            .into_iter()
+            .zip(launch_fields(new, other.rig_of(new)));
+        Some(pairs.filter(|(old, new)| old != new).map(|((label, _), _)| label).collect())
+    }
+}
+
+/// What a runtime is launched with and cannot pick up later, by label.
+fn launch_fields<'a>(agent: &'a Agent, rig: Option<&'a Rig>) -> [(&'static str, Vec<&'a str>); 9] {
+    static NO_OPTIONS: BTreeMap<String, String> = BTreeMap::new();
+    let process @ Process {
+        command,
+        env,
+        work_dir,
+        pre_start,
+        session_setup,
+        setup_script,
+        config_dir,
+        // Only what is chosen counts, so that a longer list of models restarts nothing.
+        options: _,
+        overlays: _,
+        session_live: _,
+        providers: _,
+        prompt: _,
+        resume: _,
+        terminal: _,
+    } = &agent.process;
+    let choices = || process.choices(&NO_OPTIONS);
+    let env = choices().flat_map(|choice| &choice.env).chain(env);
+    let script = setup_script.as_deref().map(|path| path.strip_prefix(config_dir).unwrap_or(path));
+    [
+        ("template", [agent.id.as_str()].into()),
+        ("command", [command.as_str()].into()),
+        ("options", choices().flat_map(|choice| &choice.args).map(String::as_str).collect()),
+        ("env", env.flat_map(|(name, value)| [name.as_str(), value.as_str()]).collect()),
+        ("work_dir", Vec::from_iter(work_dir.as_deref())),
+        ("rig_path", Vec::from_iter(rig.map(|rig| rig.path.as_str()))),
+        ("pre_start", pre_start.iter().map(String::as_str).collect()),
+        ("session_setup", session_setup.iter().map(String::as_str).collect()),
+        ("setup_script", Vec::from_iter(script)),
+    ]
 }

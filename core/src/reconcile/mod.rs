@@ -22,6 +22,7 @@ use core::cell::OnceCell;
 
 use self::listing::Listing;
 pub use self::memory::Memory;
+pub(crate) use self::retire::idle_period;
 use crate::{
     bead::Bead,
     city::Pool,

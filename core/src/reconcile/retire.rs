@@ -252,7 +252,7 @@ impl Pass<'_> {
     }
 }
 
-fn idle_period(bead: &Bead, template: &Template) -> Option<Duration> {
+pub(crate) fn idle_period(bead: &Bead, template: &Template) -> Option<Duration> {
     match template.sleep_after_idle {
         IdleSleep::After(period) => Some(period),
         IdleSleep::Default if bead.origin != Origin::Manual => Some(DEFAULT_IDLE),

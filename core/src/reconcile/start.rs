@@ -50,9 +50,7 @@ impl Pass<'_> {
                 Occupant::Session(position) => (Some(*position), &projection.sessions[*position]),
                 Occupant::Reserved(standing) => (None, standing),
             };
-            let anchored =
-                position.is_some_and(|position| self.fleet.sessions[position].is_anchored());
-            let automated = standing.causes == [Cause::Dependency] && !anchored;
+            let automated = standing.needs_room(position.map(|at| &self.fleet.sessions[at]));
             if automated != (lane == Lane::Automation) {
                 continue;
             }

@@ -86,6 +86,7 @@ registry! {
     PEEK: Session, Open, "session peek";
     CLOSE: Session, History, "session close";
     SHOW: Session, History, "session show";
+    WHY_SESSION: Session, History, "session why";
     MAIL_INBOX: Session, History, "mail inbox";
     MAIL_CHECK: Session, History, "mail check";
     MAIL_COUNT: Session, History, "mail count";
@@ -93,6 +94,7 @@ registry! {
     NEW: Factory, Open, "session new";
     LIST: Factory, Open, "session list";
     SLING_TEMPLATE: Factory, Open, "sling template:";
+    WHY_TEMPLATE: Factory, Open, "session why template:";
     ROUTE: Factory, Open, "work route";
     EXECUTION_ROUTE: Factory, Open, "work route --execution";
     PRIME: Factory, Open, "prime";

@@ -5,6 +5,7 @@ mod commit;
 mod index;
 mod memory;
 mod record;
+mod scratch;
 
 use alloc::{string::String, sync::Arc, vec::Vec};
 
@@ -13,6 +14,7 @@ pub use self::{
     index::Index,
     memory::MemoryStore,
     record::{Key, Record, Stored},
+    scratch::Scratch,
 };
 use crate::{
     city::City,

@@ -99,6 +99,7 @@ pub(super) fn command(mut words: Words, step: &Step) -> Fallible<Command> {
         ["session", "prune"] => {
             Command::Prune { older_than: before.as_deref().map_or(Ok(RETENTION), parse_duration)? }
         }
+        ["session", "why", target] => Command::Why(target.into()),
         ["session", verb, target] => Command::Session(action(verb)?, target.into()),
         ["sling", target, work] => Command::Sling { target: target.into(), work: work.into() },
         ["work", "create", title] => Command::CreateWork {

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use gc_adapters::store::Store;
+use gc_adapters::{config, store::Store};
 use gc_core::{
     bead::Bead,
     client::Client,
@@ -70,7 +70,7 @@ impl<S: Store> Stage<S> {
         let answer = answer.unwrap_or_else(
             |error| json!({"error": error.code, "message": format!("{error}; {}", error.hint)}),
         );
-        for key in ["target", "items", "answer", "error", "message"] {
+        for key in ["target", "items", "answer", "why", "forecast", "error", "message"] {
             keys[key] = answer[key].clone();
         }
         keys["sleeps_ms"] = json!(self.city.controller_sleep().map(|sleep| sleep.as_millis()));
@@ -89,6 +89,12 @@ impl<S: Store> Stage<S> {
         let mut words = Words::of(step)?;
         let client = match *words.as_strs().as_slice() {
             ["resolve", class, token] => return self.resolve(class, token, step.rig.as_deref()),
+            ["forecast"] => {
+                let offered =
+                    config::parse(step.config.as_deref().ok_or("this step needs a `config`")?);
+                let offered = offered.map_err(|error| error.diagnostic.summary())?;
+                return Ok(self.city.forecast(offered.into())?.map(|it| json!({"forecast": it})));
+            }
             ["finish", name] => {
                 self.racing.remove(name).ok_or("no command of that name has begun")?
             }

@@ -13,6 +13,7 @@ use gc_core::{
     status::status,
     store::{Record, Snapshot},
     time::Timestamp,
+    why::Why,
 };
 use serde_json::{Value, json};
 
@@ -40,6 +41,13 @@ pub(super) fn of_outcome(outcome: &Outcome) -> Value {
         }
         Outcome::Mailbox(mail) => {
             json!({"items": Vec::from_iter(mail.iter().map(|mail| &mail.id))})
+        }
+        Outcome::Why(why) => {
+            let mut keys = json!(why);
+            if let Why::Session(session) = &**why {
+                keys["reason"] = json!(session.reason());
+            }
+            json!({"why": keys})
         }
         Outcome::Draining(answer) => json!({"answer": answer}),
         Outcome::Query(script) => json!({"answer": script.command}),

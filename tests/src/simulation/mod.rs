@@ -3,15 +3,16 @@
 mod by_hand;
 mod machine;
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use gc_adapters::store::Store;
 use gc_core::{
     client::{self, Client, Presence},
     command::{Invocation, Outcome},
-    config::Fingerprint,
+    config::{Config, Fingerprint},
     controller::{self, Controller, Role, Wait},
     error::Error,
+    forecast::{Forecast, Surroundings, forecast},
     store::{Commit, Verdict, Write},
     tape::Frame,
     time::{Clock, Timestamp},
@@ -240,6 +241,18 @@ impl<S: Store> Simulation<S> {
         Ok(verdicts)
     }
 
+    /// What `gc plan` would say of `offered`.
+    pub fn forecast(&mut self, offered: Arc<Config>) -> Fallible<Result<Forecast, Error>> {
+        let (presence, host) = (self.presence(), self.host());
+        let around =
+            Surroundings { sightings: &self.machine.runtimes, presence, host, now: self.now };
+        Ok(self.store.read(|snapshot| forecast(snapshot, around, offered))?)
+    }
+
+    fn presence(&self) -> Presence {
+        if self.has_controller() { Presence::Running } else { Presence::Absent }
+    }
+
     /// Lets a command read and decide.
     pub fn begin(&mut self, invocation: impl Into<Invocation>) -> Fallible<Client> {
         let mut client = Client::new(invocation);
@@ -250,8 +263,7 @@ impl<S: Store> Simulation<S> {
     /// Performs one request of a command's.
     fn serve(&mut self, client: &mut Client, clock: &dyn Clock) -> Fallible<()> {
         use client::{Reply, Request};
-        let served = self.has_controller();
-        let presence = if served { Presence::Running } else { Presence::Absent };
+        let (served, presence) = (self.has_controller(), self.presence());
         match client.request() {
             Request::Read => {
                 self.store.read(|snapshot| client.reply(Reply::Read(snapshot, clock, presence)))?

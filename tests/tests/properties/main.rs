@@ -1,5 +1,6 @@
 //! Properties of random cities and random stories. Every run uses the same seed.
 
+mod explanations;
 mod pass;
 mod resolver;
 mod store;

@@ -1,10 +1,11 @@
-//! SQLite means by a guard, a write and an index exactly what the reference store does.
+//! SQLite, and the scratch store of `gc plan`, mean by a guard, a write and an index exactly what
+//! the reference store does.
 
 use std::collections::HashSet;
 
 use gc_adapters::store::{Sqlite, Store};
 use gc_core::{
-    store::{ALL, Commit, Index, Key, MemoryStore, Snapshot, Unreadable, Verdict},
+    store::{ALL, Commit, Index, Key, MemoryStore, Scratch, Snapshot, Unreadable, Verdict},
     time::Timestamp,
 };
 use proptest::prelude::*;
@@ -51,20 +52,29 @@ impl Mirrored {
             .for_each(|record| record.postings(|index, _| _ = self.indexes.insert(index)));
         self.keys.extend(reference.records().map(|record| record.key()));
         self.connections[1].read(|sqlite| {
-            assert_eq!(sqlite.last_serial(), reference.last_serial());
-            for key in &self.keys {
-                assert_eq!(sqlite.get(key), reference.get(key), "{key}");
-            }
-            for (index, limit) in self.indexes.iter().flat_map(|index| [(index, 1), (index, ALL)]) {
-                assert_eq!(sqlite.scan(index, limit), reference.scan(index, limit), "{index}");
-                assert_eq!(sqlite.count(index, limit), reference.count(index, limit), "{index}");
-            }
+            assert_alike(sqlite, reference, &self.keys, &self.indexes);
             for commit in self.earlier.iter().rev().take(8) {
                 let verdict = commit.verdict(sqlite);
                 assert_eq!(verdict, commit.verdict(reference));
                 self.conflicts += usize::from(verdict == Ok(Verdict::Conflict));
             }
         })
+    }
+}
+
+fn assert_alike(
+    store: &dyn Snapshot,
+    reference: &MemoryStore,
+    keys: &HashSet<Key>,
+    indexes: &HashSet<Index>,
+) {
+    assert_eq!(store.last_serial(), reference.last_serial());
+    for key in keys {
+        assert_eq!(store.get(key), reference.get(key), "{key}");
+    }
+    for (index, limit) in indexes.iter().flat_map(|index| [(index, 1), (index, ALL)]) {
+        assert_eq!(store.scan(index, limit), reference.scan(index, limit), "{index}");
+        assert_eq!(store.count(index, limit), reference.count(index, limit), "{index}");
     }
 }
 
@@ -78,9 +88,15 @@ impl Store for Mirrored {
         // The repeats lose to the originals, and must not disturb the batch that they are in.
         let batch = [commits, commits].concat();
         let mut verdicts = self.connections[0].apply(&batch, now)?;
+        let before = self.reference.clone();
         assert_eq!(verdicts, self.reference.apply(&batch, now)?);
         self.earlier.extend_from_slice(commits);
         self.compare()?;
+        let mut scratch = Scratch::new(&before);
+        for (commit, verdict) in batch.iter().zip(&verdicts) {
+            assert_eq!(scratch.commit(commit)?, *verdict);
+        }
+        assert_alike(&scratch, &self.reference, &self.keys, &self.indexes);
         verdicts.truncate(commits.len());
         Ok(verdicts)
     }

@@ -1,0 +1,100 @@
+//! `gc plan`.
+
+use std::sync::Arc;
+
+use gc_adapters::{
+    clock, presence,
+    runtimes::{self, Runtimes},
+    store::Store,
+};
+use gc_core::{
+    client::Presence,
+    error::{Code, Error},
+    forecast::{Action, Forecast, Surroundings, forecast},
+    runtime::Observation,
+    store::{MemoryStore, Snapshot},
+};
+
+use crate::{
+    context::{Context, Warnings, invalid_config},
+    output::{Ran, cell, cells, line, table},
+};
+
+pub(super) fn run(context: &Context) -> Ran {
+    let offered = context.load(Warnings::Show).map_err(|error| invalid_config(&error))?.config;
+    let auto_reload = offered.settings().auto_reload;
+    let served = presence::serving(&context.city)?.is_some();
+    let mut store = context.city.existing_store()?;
+    let sightings = match store.as_ref().map(|it| Runtimes::new(&context.city, it.id()).observe()) {
+        None => Vec::new(),
+        Some(Observation::Listed(sightings)) => sightings,
+        Some(Observation::Unknown(why)) => {
+            let message = format!("the sessions cannot be listed: {why}");
+            return Err(Error::new(Code::RuntimeFailed, message, "correct that, then plan again"));
+        }
+    };
+    let around = Surroundings {
+        sightings: &sightings,
+        presence: if served { Presence::Running } else { Presence::Absent },
+        host: runtimes::host(store.as_ref().map_or("", |store| store.id())),
+        now: clock::now(),
+    };
+    let plan = |snapshot: &dyn Snapshot| forecast(snapshot, around, Arc::new(offered));
+    let plan = match &mut store {
+        Some(store) => store.read(plan)??,
+        None => plan(&MemoryStore::default())?,
+    };
+    context.out.answer(&plan, || text(&plan, served, auto_reload))
+}
+
+fn text(plan: &Forecast, served: bool, auto_reload: bool) -> String {
+    let applied_by = if served { "`gc reload`" } else { "`gc start`" };
+    let heading = match (plan.changed, plan.actions.is_empty()) {
+        (false, _) if served && auto_reload => {
+            "The config on disk is the one in force. A saved edit takes force at once; \
+             to plan it first, set daemon.auto_reload = false."
+                .into()
+        }
+        (false, _) => "The config on disk is the one in force.".into(),
+        (true, true) => {
+            format!(
+                "{applied_by} would put the config on disk in force. For that, no session starts or stops."
+            )
+        }
+        (true, false) => format!("{applied_by} would put the config on disk in force, and:"),
+    };
+    let regardless = (!plan.regardless.is_empty())
+        .then(|| format!("With or without an edit:\n\n{}", actions(&plan.regardless)));
+    let conversations = plan.new_conversations.iter().map(|it| {
+        let (target, bead, fields) = (&it.target, &it.bead, cells(&it.fields));
+        line(format_args!(
+            "{target} ({bead}) begins a new conversation at its next start: {fields} changed."
+        ))
+    });
+    let unknown = plan.unknown_demand.iter().map(|template| {
+        line(format_args!(
+            "{template} may also grow or shrink: its scale_check has no answer yet, and a plan runs none."
+        ))
+    });
+    let notes = Vec::from_iter(conversations.chain(unknown)).join("\n");
+    let parts = [heading, actions(&plan.actions), notes].into_iter().chain(regardless);
+    Vec::from_iter(parts.filter(|part| !part.is_empty())).join("\n\n")
+}
+
+fn actions(actions: &[Action]) -> String {
+    let row = |action: &Action| {
+        let notes = [
+            action.attached.then(|| "attached".into()),
+            (!action.work.is_empty()).then(|| format!("owns {}", cells(&action.work))),
+            (!action.fields.is_empty()).then(|| "new conversation".into()),
+        ];
+        [
+            format!("{}{}", action.action, if action.later { " later" } else { "" }),
+            action.target.to_string(),
+            cell(action.bead.as_ref()),
+            action.reason.clone(),
+            cells(notes.into_iter().flatten()),
+        ]
+    };
+    table(["ACTION", "SESSION", "ID", "REASON", "NOTES"], actions.iter().map(row), "")
+}

@@ -1,0 +1,257 @@
+//! Why one session does or does not run.
+
+use alloc::{format, string::String, sync::Arc, vec::Vec};
+
+use serde::Serialize;
+
+use super::{Factor, View, describe, some_of};
+use crate::{
+    bead::{Bead, State},
+    config::Template,
+    fleet::Session,
+    lifecycle::{Backing, Blocker},
+    names::{AgentId, NamedId, Token},
+    reconcile::idle_period,
+    resolve::TEMPLATE_PREFIX,
+    spelling::word,
+    standing::{Cause, Desired, Occupant, Standing},
+};
+
+/// The standing of one bead or reserved name.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub struct SessionWhy {
+    /// What it goes by.
+    pub name: Token,
+    /// Its config.
+    pub template: AgentId,
+    /// Its bead, unless it is only reserved.
+    #[serde(skip)]
+    pub bead: Option<Arc<Bead>>,
+    /// What the controller wants of it.
+    pub desired: Desired,
+    /// Its reasons to run, in order of precedence.
+    pub causes: Vec<Factor>,
+    /// Its hard blockers, in order of precedence.
+    pub blockers: Vec<Factor>,
+    /// What its next start or stop waits for.
+    pub waits: Vec<Factor>,
+    /// The command that would change things.
+    pub remedy: Option<String>,
+}
+
+impl SessionWhy {
+    /// The one reason that most bears on it, in a line.
+    pub fn reason(&self) -> &str {
+        let foremost = self.blockers.iter().chain(&self.waits).chain(&self.causes).next();
+        foremost.map_or("nothing asks for it", |factor| &factor.detail)
+    }
+
+    pub(super) fn closed(bead: &Arc<Bead>) -> Self {
+        Self {
+            name: bead.handle().into(),
+            template: bead.template.clone(),
+            bead: Some(bead.clone()),
+            desired: Desired::Undesired,
+            causes: Vec::new(),
+            blockers: [Factor::new("closed", "it is closed, and never runs again")].into(),
+            waits: Vec::new(),
+            remedy: None,
+        }
+    }
+}
+
+/// A bead or reserved name, with what the projection says of it.
+struct Subject<'a> {
+    name: &'a str,
+    template: &'a AgentId,
+    identity: Option<&'a NamedId>,
+    session: Option<&'a Session>,
+    standing: &'a Standing,
+    backing: Backing<'a>,
+}
+
+impl View<'_> {
+    pub(super) fn bead(&self, position: usize) -> SessionWhy {
+        let session = &self.fleet.sessions[position];
+        let bead = &*session.bead;
+        self.explain(&Subject {
+            name: bead.identity().map_or(bead.handle(), NamedId::as_str),
+            template: &bead.template,
+            identity: bead.identity(),
+            session: Some(session),
+            standing: &self.projection.sessions[position],
+            backing: self.fleet.backing(session),
+        })
+    }
+
+    pub(super) fn name(&self, identity: &NamedId) -> Option<SessionWhy> {
+        let (config, city) = (&*self.fleet.config, &*self.fleet.city);
+        let template = &config.named_session(identity.as_str())?.template;
+        Some(match self.projection.names.get(identity)? {
+            Occupant::Session(position) => self.bead(*position),
+            Occupant::Reserved(standing) => self.explain(&Subject {
+                name: identity.as_str(),
+                template,
+                identity: Some(identity),
+                session: None,
+                standing,
+                backing: Backing::of_template(config.template(template.as_str()), config, city),
+            }),
+        })
+    }
+
+    fn explain(&self, subject: &Subject<'_>) -> SessionWhy {
+        let Subject { standing, session, .. } = *subject;
+        let bead = session.map(|session| &session.bead);
+        let causes: Vec<_> = standing.causes.iter().map(|it| self.cause(subject, *it)).collect();
+        let blockers: Vec<_> =
+            standing.blockers.iter().map(|it| self.blocker(subject, *it)).collect();
+        let waits = match (session, subject.backing.template) {
+            (Some(session), template) if session.bead.run.is_some() => {
+                self.course_of_run(session, standing, template).into_iter().collect()
+            }
+            (_, Some(template)) if !causes.is_empty() => self.delays(subject, template),
+            _ => Vec::new(),
+        };
+        let command = |verb| {
+            let target = bead.map_or(subject.name, |bead| bead.id.as_str());
+            Some(format!("gc session {verb} {}", word(target)))
+        };
+        let is_up = bead.is_some_and(|bead| bead.is_up());
+        let remedy = match (blockers.first(), standing.causes.as_slice()) {
+            (Some(blocker), _) => blocker.remedy.clone(),
+            (None, []) if is_up => command("pin"),
+            (None, []) => command("wake"),
+            (None, [Cause::Pin]) if is_up => command("unpin"),
+            (None, _) if is_up => command("suspend"),
+            (None, _) => waits.iter().find_map(|wait| wait.remedy.clone()),
+        };
+        SessionWhy {
+            name: subject.name.into(),
+            template: subject.template.clone(),
+            bead: bead.cloned(),
+            desired: standing.desired(session),
+            causes,
+            blockers,
+            waits,
+            remedy,
+        }
+    }
+
+    fn cause(&self, subject: &Subject<'_>, cause: Cause) -> Factor {
+        let detail = match cause {
+            Cause::Always => "its named session has mode = \"always\"".into(),
+            Cause::Pin => "an operator pinned it".into(),
+            Cause::Work => {
+                let work = subject.session.iter().flat_map(|session| &session.work);
+                let actionable = work.filter(|work| work.is_actionable());
+                format!("it owns {}", some_of(actionable.map(|work| work.id.as_str())))
+            }
+            Cause::Dependency => format!("it is needed by {}", self.dependents(subject.template)),
+            Cause::OneShot => "it was woken, and has not started since".into(),
+        };
+        Factor::new(cause.as_str(), detail)
+    }
+
+    fn blocker(&self, subject: &Subject<'_>, blocker: Blocker) -> Factor {
+        let (backing, bead) = (&subject.backing, subject.session.map(|session| &*session.bead));
+        let plain = |detail: &str| Factor::new(blocker.as_str(), detail);
+        let factor = match blocker {
+            Blocker::Closing => Some(plain("it is closing, and never runs again")),
+            Blocker::Ineligible => Some(plain("it is history, and never runs again")),
+            Blocker::ConfigMissing => {
+                Some(plain("its agent or named session is no longer in the config"))
+            }
+            Blocker::Conflict => {
+                let holders = subject.identity.and_then(|identity| self.conflicts.get(identity));
+                let holders = some_of(holders.into_iter().flatten().map(|id| id.as_str()));
+                let detail = format!("its name is held by {holders}");
+                return plain(&detail).remedied(String::from("gc doctor"));
+            }
+            Blocker::Hold => Some(plain("an operator suspended the session")),
+            Blocker::Quarantine => bead.and_then(pause_of),
+            Blocker::ConfigSuspended | Blocker::CityStopped => {
+                return self.closure(subject.backing.template, backing, blocker);
+            }
+        };
+        let remedy = bead.and_then(|bead| backing.remedy(blocker, bead));
+        factor.unwrap_or_else(|| plain("")).remedied(remedy)
+    }
+
+    /// A suspension or the stop mark, which block a config as a whole.
+    pub(super) fn closure(
+        &self,
+        template: Option<&Template>,
+        backing: &Backing<'_>,
+        blocker: Blocker,
+    ) -> Factor {
+        let suspended = template
+            .filter(|_| blocker == Blocker::ConfigSuspended)
+            .and_then(|template| self.fleet.city.suspension(&self.fleet.config, template));
+        match suspended {
+            Some(scope) => {
+                Factor::new(blocker.as_str(), format!("{} is suspended", describe(&scope)))
+                    .remedied(backing.resumption())
+            }
+            None => Factor::new(blocker.as_str(), "the city is stopped")
+                .remedied(String::from("gc start")),
+        }
+    }
+
+    /// What puts off the start of a session that has a cause, apart from its hard blockers.
+    fn delays(&self, subject: &Subject<'_>, template: &Template) -> Vec<Factor> {
+        let bead = subject.session.map(|session| &*session.bead);
+        let pause = bead.filter(|bead| !bead.health.is_quarantined()).and_then(|bead| {
+            Some(pause_of(bead)?.remedied(format!("gc session wake {}", word(bead.id.as_str()))))
+        });
+        let mut delays = Vec::from_iter(pause.into_iter().chain(self.missing_dependency(template)));
+        if subject.standing.needs_room(subject.session) {
+            delays.extend(self.full_caps(template));
+        }
+        delays
+    }
+
+    /// What is next for a session that has a run.
+    fn course_of_run(
+        &self,
+        session: &Session,
+        standing: &Standing,
+        template: Option<&Template>,
+    ) -> Option<Factor> {
+        let (bead, run) = (&session.bead, session.bead.run.as_ref()?);
+        let timed = |kind, detail, until| Some(Factor { until, ..Factor::new(kind, detail) });
+        if let Some(reason) = run.stopping {
+            let then = if reason.restarts() { ", and then starts again" } else { "" };
+            timed("stopping", format!("it is being stopped ({reason}){then}"), None)
+        } else if bead.state == State::Creating {
+            timed("starting", format!("start {} is under way", bead.epoch), Some(run.lease))
+        } else if run.drain_at.is_some() {
+            timed("surplus", "it drains unless demand returns".into(), run.drain_at)
+        } else if !standing.causes.is_empty() {
+            None
+        } else if bead.is_supply() {
+            let demand = self.projection.demand.get(&bead.template)?;
+            let target = demand.target().map_or("an unknown number".into(), |it| format!("{it}"));
+            let detail = format!(
+                "{} has {} and is asked for {target}; only a surplus drains",
+                bead.template,
+                demand.supplied()
+            );
+            let more =
+                format!("gc session why {}", word(&format!("{TEMPLATE_PREFIX}{}", bead.template)));
+            Some(Factor::new("supply", detail).remedied(more))
+        } else {
+            let detail = match idle_period(bead, template?) {
+                Some(period) => {
+                    format!("it sleeps after {}s with no output or terminal", period.as_secs_f64())
+                }
+                None => "it has no sleep_after_idle, so it runs until it is stopped".into(),
+            };
+            Some(Factor::new("idle", detail))
+        }
+    }
+}
+
+fn pause_of(bead: &Bead) -> Option<Factor> {
+    Factor::of_pause(&bead.health, bead.last_exit.as_ref().map(|exit| exit.summary.as_str()))
+}
