@@ -8,7 +8,8 @@
 //! Two state machines hold all of the sequencing: a [`Client`](client::Client) runs one command,
 //! and a [`Controller`](controller::Controller) runs the [pass](reconcile::reconcile). The `gc`
 //! binary and the model checker are two drivers of those same machines.
-
+//!
+#![doc = include_str!("embedding.md")]
 #![no_std]
 #![warn(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
