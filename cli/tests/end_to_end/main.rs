@@ -11,6 +11,7 @@ mod interface;
 mod nudges;
 mod packs;
 mod prompts;
+mod providers;
 mod recording;
 mod sessions;
 mod terminals;
