@@ -195,6 +195,7 @@ impl Client {
     fn has_patience(&mut self, config: &Config, subject: Token, clock: &dyn Clock) -> bool {
         let longest = config.settings().longest_wait();
         let at = *self.patience.get_or_insert_with(|| clock.now().after(longest));
+        let at = at.within(longest, clock.now());
         !clock.is_due(&Timer { kind: TimerKind::Patience, subject, at })
     }
 
@@ -294,7 +295,7 @@ fn has_started(
         }
         // A command that cannot run still lives for an instant, and may be seen to.
         Some(run) => {
-            let at = run.started_at.after(CONFIRMATION);
+            let at = run.started_at.after(CONFIRMATION).within(CONFIRMATION, clock.now());
             clock.is_due(&Timer { kind: TimerKind::Confirmation, subject: bead.id.token(), at })
         }
     })

@@ -118,6 +118,12 @@ impl Controller {
         self.fault.take()
     }
 
+    /// Tells it that the clock has jumped to `now`, or that the machine has slept until then. A driver
+    /// does so before it hands over a time from after the jump.
+    pub fn note_jump(&mut self, now: Timestamp) {
+        self.memory.note_jump(now);
+    }
+
     /// What it needs next.
     pub fn request(&self) -> Request<'_> {
         match &self.phase {

@@ -53,5 +53,7 @@ pub const CONFIRMATION: Duration = Duration::from_millis(100);
 pub const PATIENCE: Duration = Duration::from_secs(10);
 /// The least time that a `scale_check` is given. It gets one `patrol_interval` if that is longer.
 pub const SHORTEST_CHECK_LIMIT: Duration = Duration::from_secs(5);
+/// Two readings of the time that disagree by more than this have a jump of the clock between them.
+pub const CLOCK_JUMP: Duration = Duration::from_secs(5);
 /// The time that a custom `work_query` is given.
 pub const WORK_QUERY_LIMIT: Duration = Duration::from_secs(30);

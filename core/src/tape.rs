@@ -31,6 +31,8 @@ pub enum Frame {
     Issued(Vec<Effect>),
     /// It woke at this time, to these reports.
     Woken(Vec<Report>, Timestamp),
+    /// It was told that the clock had jumped to this time.
+    Jumped(Timestamp),
     /// The store failed at this time.
     Failed(String, Timestamp),
 }

@@ -6,7 +6,7 @@ use core::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::names::Token;
+use crate::{limits::CLOCK_JUMP, names::Token};
 
 /// Milliseconds since the Unix epoch.
 #[derive(
@@ -25,6 +25,16 @@ impl Timestamp {
     /// The time since `earlier`, or zero if that is not earlier.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_millis(u64::try_from(self.0.saturating_sub(earlier.0)).unwrap_or(0))
+    }
+
+    /// Whether the clock must have gone back since this was set, at most `period` ahead.
+    pub(crate) fn is_beyond(self, period: Duration, now: Self) -> bool {
+        self > now.after(period).after(CLOCK_JUMP)
+    }
+
+    /// The end of a wait of at most `longest`. One that the clock has drawn out ends now.
+    pub(crate) fn within(self, longest: Duration, now: Self) -> Self {
+        if self.is_beyond(longest, now) { now } else { self }
     }
 }
 

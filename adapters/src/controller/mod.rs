@@ -21,12 +21,14 @@ use gc_core::{
     runtime::{Observation, Report},
     store::Unreadable,
     tape::Frame,
+    time::Timestamp,
 };
 
 use self::{api::Api, effects::Effects, recorder::Recorder};
 use crate::{
     city::{CityDir, io_error},
-    clock, command,
+    clock::{self, Reading},
+    command,
     journal::Follower,
     launch::Launcher,
     presence::Seat,
@@ -78,6 +80,7 @@ pub struct EventLoop {
     sender: Sender<Wake>,
     wakes: Receiver<Wake>,
     journal: Follower,
+    clock: Reading,
     last_trouble: Option<String>,
     blindness: Option<String>,
     /// Declared last, so that the next controller is let in only when the effects have ended.
@@ -115,6 +118,7 @@ impl EventLoop {
             controller: Controller::new(role, host),
             effects: Effects::new(launcher, runtimes.clone(), sender.clone()),
             journal,
+            clock: Reading::take(),
             role,
             api,
             store,
@@ -146,12 +150,14 @@ impl EventLoop {
                     self.controller.reply(Reply::Observed(observation));
                     Ok(())
                 }
-                Request::Read => self.store.read(|snapshot| {
-                    let now = clock::now();
-                    self.recorder.store(snapshot);
-                    self.recorder.frame(|| Frame::Read(now));
-                    self.controller.reply(Reply::Read(snapshot, &now));
-                }),
+                Request::Read => {
+                    let now = self.now(&mut notify);
+                    self.store.read(|snapshot| {
+                        self.recorder.store(snapshot);
+                        self.recorder.frame(|| Frame::Read(now));
+                        self.controller.reply(Reply::Read(snapshot, &now));
+                    })
+                }
                 Request::Commit(commits) => {
                     let verdicts = self.store.apply_after(
                         |snapshot| self.recorder.store(snapshot),
@@ -171,7 +177,7 @@ impl EventLoop {
                 Request::Wait(wait) => {
                     self.tell_changes(&mut notify);
                     let Some(reports) = self.wait(wait, &mut notify) else { return Ok(false) };
-                    let now = clock::now();
+                    let now = self.now(&mut notify);
                     self.recorder.frame(|| Frame::Woken(reports.clone(), now));
                     self.controller.reply(Reply::Woken(reports, now));
                     Ok(())
@@ -183,7 +189,7 @@ impl EventLoop {
                 }
             };
             if let Err(error) = performed {
-                let now = clock::now();
+                let now = self.now(&mut notify);
                 self.recorder.frame(|| Frame::Failed(error.0.clone(), now));
                 self.controller.reply(Reply::Failed(error, now));
             }
@@ -192,6 +198,18 @@ impl EventLoop {
                 self.complain(trouble, &mut notify);
             }
         }
+    }
+
+    /// The time, for the controller, which first hears of any jump.
+    fn now(&mut self, notify: &mut impl FnMut(Notice)) -> Timestamp {
+        let (jumped, now) = (self.clock.renew(), self.clock.time);
+        if jumped {
+            self.recorder.frame(|| Frame::Jumped(now));
+            self.controller.note_jump(now);
+            let told = "the clock was set or the machine slept, so idle periods begin again";
+            notify(Notice::Trouble(told.into()));
+        }
+        now
     }
 
     fn observe(&mut self, notify: &mut impl FnMut(Notice)) -> Result<Observation, Error> {
@@ -213,7 +231,9 @@ impl EventLoop {
     fn wait(&mut self, wait: Wait, notify: &mut impl FnMut(Notice)) -> Option<Vec<Report>> {
         let first = match wait {
             Wait::No => None,
-            Wait::Until(deadline) => self.wakes.recv_timeout(deadline.since(clock::now())).ok(),
+            Wait::Until(deadline) => {
+                self.wakes.recv_timeout(deadline.since(self.clock.carried_forward())).ok()
+            }
         };
         let mut reports = Vec::new();
         for wake in first.into_iter().chain(self.wakes.try_iter()).collect::<Vec<_>>() {

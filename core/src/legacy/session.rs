@@ -144,6 +144,8 @@ fn set_lifecycle(bead: &mut Bead, legacy: &LegacyBead, now: Timestamp) {
     }
     let quarantine =
         pending("quarantined_until").or((stated == "quarantined").then(|| now.after(QUARANTINE)));
+    // A longer one would be taken for the clock's having gone back.
+    let quarantine = quarantine.map(|until| until.min(now.after(QUARANTINE)));
     bead.health.pause = quarantine.map(|until| Pause { kind: PauseKind::Quarantine, until });
     if bead.held {
         bead.state = State::Suspended;

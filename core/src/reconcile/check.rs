@@ -50,7 +50,12 @@ impl Pass<'_> {
         let ask = last.as_ref().is_none_or(|last| {
             last.ended_at.is_some_and(|ended| {
                 (last.command, last.queue) != (digest, queue)
-                    || self.is_due(TimerKind::Check, template.id.token(), ended.after(period))
+                    || self.has_waited(
+                        TimerKind::Check,
+                        template.id.token(),
+                        ended.after(period),
+                        period,
+                    )
             })
         });
         if ask {

@@ -88,8 +88,9 @@ impl Pass<'_> {
             };
             if first
                 && self.is_listening(&bead)
-                && not_before
-                    .is_none_or(|at| self.is_due(TimerKind::NudgeRetry, nudge.id.token(), at))
+                && not_before.is_none_or(|at| {
+                    self.has_waited(TimerKind::NudgeRetry, nudge.id.token(), at, NUDGE_RETRY)
+                })
             {
                 self.type_into(&bead, nudge.text.clone(), Some(receipt(nudge)));
             }
@@ -181,7 +182,14 @@ impl Pass<'_> {
         let now = self.now();
         let earlier = earlier.remove(&bead.tag()).filter(|reminder| reminder.item == item);
         let reminder = match earlier {
-            Some(reminder) if !self.is_due(TimerKind::Reminder, bead.id.token(), reminder.next) => {
+            Some(reminder)
+                if !self.has_waited(
+                    TimerKind::Reminder,
+                    bead.id.token(),
+                    reminder.next,
+                    LONGEST_REMINDER_GAP,
+                ) =>
+            {
                 reminder
             }
             _ => {

@@ -12,7 +12,7 @@ use crate::{
     city::Pool,
     health::Health,
     journal::Reason,
-    limits::PROBATION,
+    limits::{PROBATION, RETRY},
     runtime::{Condition, Effect, Exit, Stop, Tag},
     time::TimerKind,
 };
@@ -36,7 +36,7 @@ impl Pass<'_> {
                 None => true,
                 Some(StopCall::InFlight) => false,
                 Some(&StopCall::Failed { retry_at, .. }) => {
-                    self.is_due(TimerKind::Retry, sighting.tag.bead.token(), retry_at)
+                    self.has_waited(TimerKind::Retry, sighting.tag.bead.token(), retry_at, RETRY)
                 }
             };
             let grace = self.config.settings().shutdown_timeout;
@@ -71,8 +71,7 @@ impl Pass<'_> {
         let tag = bead.tag();
         let creating = bead.state == State::Creating;
         let call = creating.then(|| self.memory.starts.get(&tag).cloned()).flatten();
-        let starting = call == Some(Call::InFlight)
-            && !self.is_due(TimerKind::Lease, bead.id.token(), run.lease);
+        let starting = call == Some(Call::InFlight) && !self.lease_is_over(bead, run);
         let seen = self.seen_at(Some(position), &tag);
         let end = match (seen, run.stopping) {
             _ if starting => None,
@@ -89,7 +88,7 @@ impl Pass<'_> {
             }
             (Seen::Absent, None) => Some(self.failed_start(bead, call)),
             (Seen::Listed(Condition::Unknown), None) => {
-                let expired = creating && self.is_due(TimerKind::Lease, bead.id.token(), run.lease);
+                let expired = creating && self.lease_is_over(bead, run);
                 expired.then(|| self.failed_start(bead, call))
             }
         };
@@ -99,6 +98,10 @@ impl Pass<'_> {
             let alive = !starting && matches!(seen, Seen::Listed(Condition::Alive { .. }));
             self.keep_running(position, bead, run, alive);
         }
+    }
+
+    fn lease_is_over(&mut self, bead: &Bead, run: &Run) -> bool {
+        self.has_run_out(TimerKind::Lease, bead, run.lease, run.lease.since(run.started_at))
     }
 
     fn failed_start(&self, bead: &Bead, call: Option<Call>) -> End {

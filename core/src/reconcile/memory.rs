@@ -25,6 +25,8 @@ pub struct Memory {
     pub(super) refreshes: BTreeMap<Tag, Refresh>,
     /// The runtimes that a terminal was seen attached to, and when it was first seen gone.
     pub(super) attended: BTreeMap<Tag, Option<Timestamp>>,
+    /// When the clock last jumped, or the machine woke.
+    pub(super) jumped_at: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -83,7 +85,12 @@ impl Memory {
             reminders: BTreeMap::new(),
             refreshes: BTreeMap::new(),
             attended: BTreeMap::new(),
+            jumped_at: None,
         }
+    }
+
+    pub(crate) fn note_jump(&mut self, now: Timestamp) {
+        self.jumped_at = Some(now);
     }
 
     pub(crate) fn issue(&mut self, effect: &Effect) {

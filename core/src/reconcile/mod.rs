@@ -18,7 +18,7 @@ use alloc::{
     vec,
     vec::Vec,
 };
-use core::cell::OnceCell;
+use core::{cell::OnceCell, time::Duration};
 
 use self::listing::Listing;
 pub use self::memory::Memory;
@@ -189,6 +189,33 @@ impl<'a> Pass<'a> {
             self.plan.wake_by(at);
         }
         due
+    }
+
+    /// Whether a wait of at most `longest` is over. Ending one early does no harm.
+    fn has_waited(
+        &mut self,
+        kind: TimerKind,
+        subject: Token,
+        at: Timestamp,
+        longest: Duration,
+    ) -> bool {
+        self.is_due(kind, subject, at.within(longest, self.now()))
+    }
+
+    /// Whether a session has had its `period`, which ends `at`. It is stopped for that, so a period
+    /// that the clock jumped in begins again.
+    fn has_run_out(
+        &mut self,
+        kind: TimerKind,
+        bead: &Bead,
+        at: Timestamp,
+        period: Duration,
+    ) -> bool {
+        let at = match self.memory.jumped_at.map(|jump| jump.after(period)) {
+            Some(again) if at < again || at.is_beyond(period, self.now()) => again,
+            Some(_) | None => at,
+        };
+        self.is_due(kind, bead.id.token(), at)
     }
 
     fn seen(&self, tag: &Tag) -> Seen<'a> {

@@ -8,9 +8,10 @@ use crate::{
     city::Identity,
     delivery::Recipient,
     fleet::Session,
-    health::Pause,
+    health::{Pause, PauseKind},
     journal::{Event, Reason},
     lifecycle::Backing,
+    limits::QUARANTINE,
     names::{NamedId, Token},
     store::{Commit, Guard, Index},
     time::TimerKind,
@@ -175,6 +176,11 @@ impl Pass<'_> {
     }
 
     fn pause_over(&mut self, subject: Token, pause: Pause) -> Option<Reason> {
-        self.is_due(TimerKind::Pause, subject, pause.until).then_some(Reason::PauseOver(pause.kind))
+        let longest = match pause.kind {
+            PauseKind::Backoff | PauseKind::Quarantine => QUARANTINE,
+            PauseKind::Rest => self.config.settings().patrol_interval,
+        };
+        self.has_waited(TimerKind::Pause, subject, pause.until, longest)
+            .then_some(Reason::PauseOver(pause.kind))
     }
 }

@@ -65,26 +65,28 @@ impl Pass<'_> {
         else {
             return None;
         };
-        [
-            Some(run.started_at),
-            run.woken_at,
-            *last_activity,
-            self.memory.attended.get(&tag).copied().flatten(),
-        ]
-        .into_iter()
-        .max()?
+        let left = self.memory.attended.get(&tag).copied().flatten();
+        let times = [Some(run.started_at), run.woken_at, *last_activity, left];
+        if self.memory.jumped_at.is_none() {
+            return times.into_iter().max()?;
+        }
+        // A time from before the clock went back would hide what has happened since.
+        let is_past = |time: Timestamp| !time.is_beyond(Duration::ZERO, self.now());
+        times.into_iter().flatten().max_by_key(|time| (is_past(*time), *time))
     }
 
     fn has_idled(&mut self, bead: &Bead, period: Option<Duration>) -> bool {
-        let at = period.and_then(|period| Some(self.quiet_since(bead)?.after(period)));
-        at.is_some_and(|at| self.is_due(TimerKind::Idle, bead.id.token(), at))
+        period.is_some_and(|period| self.is_quiet_for(TimerKind::Idle, bead, period))
+    }
+
+    fn is_quiet_for(&mut self, kind: TimerKind, bead: &Bead, period: Duration) -> bool {
+        let since = self.quiet_since(bead);
+        since.is_some_and(|since| self.has_run_out(kind, bead, since.after(period), period))
     }
 
     fn restart_if_stalled(&mut self, position: usize, template: &Template) {
         let Some(timeout) = template.idle_timeout else { return };
-        let bead = self.bead(position);
-        let at = self.quiet_since(&bead).map(|since| since.after(timeout));
-        if at.is_some_and(|at| self.is_due(TimerKind::Stall, bead.id.token(), at)) {
+        if self.is_quiet_for(TimerKind::Stall, &self.bead(position), timeout) {
             self.change(position, Reason::Stopping(StopReason::Stalled), |bead| {
                 bead.mark_stopping(StopReason::Stalled)
             });
@@ -147,7 +149,7 @@ impl Pass<'_> {
             return Fate::Stays;
         }
         match run.drain_at {
-            Some(at) if self.is_due(TimerKind::Drain, bead.id.token(), at) => {
+            Some(at) if self.has_run_out(TimerKind::Drain, &bead, at, template.drain_timeout) => {
                 return Fate::Stop(StopReason::ScaleDown);
             }
             Some(_) => {}

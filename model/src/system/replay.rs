@@ -84,6 +84,7 @@ impl Player {
         let seat = self.state.seats[0].clone().ok_or("the controller had ended")?;
         match (frame, seat.controller.request()) {
             (Frame::Store(writes), _) => self.write(writes),
+            (Frame::Jumped(now), _) => self.edit_seat(|seat| seat.controller.note_jump(*now)),
             (Frame::Observed(observation), Request::Observe) => self.observe(observation),
             (Frame::Read(now), Request::Read) => {
                 let (clock, store) = (Noting(*now, RefCell::default()), self.state.store.clone());

@@ -13,7 +13,7 @@ use gc_core::{
     resolve::{self, Resolved, surface},
     runtime::Condition,
     store::Key,
-    time::parse_duration,
+    time::{Timestamp, parse_duration},
 };
 use serde_json::{Value, json};
 
@@ -192,6 +192,10 @@ impl<S: Store> Stage<S> {
             ["power-cut"] => city.cut_power(),
             ["reboot"] => city.reboot()?,
             ["advance", period] => city.now = now.after(parse_duration(period)?),
+            ["jump", "forward", period] => city.jump_to(now.after(parse_duration(period)?)),
+            ["jump", "back", period] => {
+                city.jump_to(Timestamp(now.0 - i64::try_from(parse_duration(period)?.as_millis())?))
+            }
             ["starts", how] => city.machine.starts = behaviour(how)?,
             ["stops", how] => city.machine.stops = behaviour(how)?,
             ["nudges", "busy"] => city.machine.nudges = Behaviour::Busy,

@@ -125,6 +125,15 @@ impl<S: Store> Simulation<S> {
         self.start_controller(Role::Serve)
     }
 
+    /// Sets the clock, as opposed to letting time pass.
+    pub fn jump_to(&mut self, now: Timestamp) {
+        self.now = now;
+        self.seats.iter_mut().flatten().for_each(|controller| controller.note_jump(now));
+        if self.has_controller() {
+            self.record(Frame::Jumped(now));
+        }
+    }
+
     /// How long the controller would sleep if nothing woke it, if it is waiting.
     pub fn controller_sleep(&self) -> Option<Duration> {
         match self.seats[0].as_ref()?.request() {
