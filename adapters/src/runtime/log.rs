@@ -18,14 +18,18 @@ use super::{
 };
 
 /// `dd` passes on each read at once, and ends after `count` of them or with the input. It then
-/// reports `<full>+<partial> records in`. If it fails, as on a full disk, the session only slows.
+/// reports `<full>+<partial> records in`, after any warning. If it fails, as on a full disk, the
+/// session only slows. Once the directory is deleted the output is dropped, since SIGPIPE would end
+/// the session.
 const PUMP: &str = r#"trap '' HUP INT QUIT TERM
 umask 077
 while [ -e "$0" ]; do
     report=$(exec dd bs=4096 count=1024 2>&1 >>log) || { sleep 1; continue; }
-    [ $((${report%% *})) = 1024 ] || exit
-    [ $(($(wc -c <log))) -lt 1048576 ] || mv -f log log.old
+    reads=${report%% records in*}
+    [ $((${reads##*[!0-9+]})) = 1024 ] || exit
+    [ $(($(wc -c <log) + 0)) -lt 1048576 ] || mv -f log log.old
 done
+exec cat >/dev/null
 "#;
 /// Newest first.
 const FILES: [&str; 2] = ["log", "log.old"];
