@@ -16,7 +16,7 @@ use gc_core::{
 use crate::{config::CITY_FILE, store::Sqlite};
 
 const STATE_DIR: &str = ".gc";
-const STORE_FILE: &str = "store.db";
+pub(crate) const STORE_FILE: &str = "store.db";
 
 /// The directory of one city.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -80,6 +80,7 @@ impl CityDir {
     pub fn existing_store(&self) -> Result<Option<Sqlite>, Error> {
         let path = self.state_dir().join(STORE_FILE);
         let exists = path.try_exists().map_err(|error| io_error("read", &path, error))?;
+        let exists = exists || path.with_extension("db-wal").exists();
         Ok(exists.then(|| Sqlite::open(&path)).transpose()?)
     }
 

@@ -22,9 +22,14 @@ impl Follower {
         Ok(Self { position: store.journal_end()? })
     }
 
-    /// A follower of the events after number `sequence`. 0 is the beginning.
+    /// A follower of the events after number `sequence`. 0 is the oldest that is kept.
     pub fn after(store: &Sqlite, sequence: u64) -> Result<Self, Error> {
         let end = store.journal_end()?;
+        let oldest = store.journal_after(0, 1)?.first().map_or(1, |entry| entry.sequence);
+        if sequence != 0 && sequence.saturating_add(1) < oldest.unsigned_abs() {
+            let message = format!("the events before {oldest} are no longer kept");
+            return Err(Error::new(Code::InvalidInput, message, "begin again from 0, or from now"));
+        }
         let position = i64::try_from(sequence).ok().filter(|position| *position <= end);
         position.map(|position| Self { position }).ok_or_else(|| {
             let message = format!("there is no event {sequence}; the journal ends at {end}");
@@ -33,9 +38,17 @@ impl Follower {
         })
     }
 
-    /// The next events. There are none only when it has caught up.
+    /// The next events. There are none only when it has caught up. If the journal has dropped some
+    /// that it had yet to yield, it says so once, and goes on from the oldest that is kept.
     pub fn read(&mut self, store: &Sqlite) -> Result<Vec<Entry>, Unreadable> {
         let entries = store.journal_after(self.position, BATCH)?;
+        let skipped = entries.first().map_or(self.position, |first| first.sequence - 1);
+        if self.position != 0 && skipped > self.position {
+            let first = std::mem::replace(&mut self.position, skipped) + 1;
+            return Err(Unreadable(format!(
+                "events {first} to {skipped} are no longer kept; begin again from 0, or from now"
+            )));
+        }
         self.position = entries.last().map_or(self.position, |entry| entry.sequence);
         Ok(entries)
     }

@@ -20,7 +20,7 @@ use rustix::{
 };
 
 use crate::{
-    city::{CityDir, io_error},
+    city::{CityDir, STORE_FILE, io_error},
     objects,
 };
 
@@ -42,6 +42,8 @@ pub struct Seat {
     /// Declared first, so that it is released first.
     serving: Option<File>,
     role: File,
+    /// The store that it serves.
+    store: Option<Inode>,
 }
 
 /// The process that holds a lock.
@@ -55,7 +57,12 @@ impl Seat {
     /// Takes the seat, unless another process has it.
     pub fn take(city: &CityDir) -> Result<Option<Self>, Error> {
         let state_dir = city.make_state_dir()?;
-        Ok(lock(&state_dir.join(ROLE))?.map(|role| Self { state_dir, serving: None, role }))
+        Ok(lock(&state_dir.join(ROLE))?.map(|role| Self {
+            state_dir,
+            serving: None,
+            role,
+            store: None,
+        }))
     }
 
     /// Takes the seat, or says who has it.
@@ -68,27 +75,29 @@ impl Seat {
 
     pub(crate) fn announce(&mut self) -> Result<(), Error> {
         if self.serving.is_none() {
+            self.store = inode(fs::metadata(self.state_dir.join(STORE_FILE)));
             self.serving = lock(&self.state_dir.join(SERVING))?;
         }
         Ok(())
     }
 
     /// Fails if the state directory has been moved or deleted. The records of the runtimes went with
-    /// it, so they would all seem gone, and another controller could take the seat.
+    /// it, so they would all seem gone, and another controller could take the seat. The same goes
+    /// for the store alone, since commands would write to another.
     pub(crate) fn check(&self) -> Result<(), Error> {
-        let identity = |file: io::Result<Metadata>| file.ok().map(|file| (file.dev(), file.ino()));
-        if identity(fs::metadata(self.state_dir.join(ROLE))) == identity(self.role.metadata()) {
+        let (role, store) = (self.state_dir.join(ROLE), self.state_dir.join(STORE_FILE));
+        let lost = if inode(fs::metadata(role)) != inode(self.role.metadata()) {
+            &self.state_dir
+        } else if inode(fs::metadata(&store)) != self.store {
+            &store
+        } else {
             return Ok(());
-        }
+        };
         let message = format!(
             "{} was moved or deleted, so the controller has ended; its sessions run on",
-            self.state_dir.display()
+            lost.display()
         );
-        Err(Error::new(
-            Code::StoreFailed,
-            message,
-            "run `gc start` where the city is now; if `.gc` is gone, end those sessions by hand",
-        ))
+        Err(Error::new(Code::StoreFailed, message, "run `gc start` where the city is now"))
     }
 
     /// Tells other processes why the runtimes cannot be listed, or that they can. The log has it in any case.
@@ -129,6 +138,12 @@ impl Seat {
             .map(drop)
             .map_err(|error| io_error("listen on", &path, error))
     }
+}
+
+type Inode = (u64, u64);
+
+fn inode(file: io::Result<Metadata>) -> Option<Inode> {
+    file.ok().map(|file| (file.dev(), file.ino()))
 }
 
 /// The refusal of a second controller.

@@ -11,6 +11,7 @@ use gc_adapters::{
     command::{self, Served},
     config::{self, Diagnostic, LoadError, Loaded},
     launch, presence,
+    runtime::orphans,
     store::Sqlite,
 };
 use gc_core::{
@@ -94,7 +95,13 @@ impl<'a> Context<'a> {
         &self,
         read: impl FnOnce(&dyn Snapshot) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        command::view(&self.city, self.city.existing_store()?.as_mut(), read)
+        let mut store = self.city.existing_store()?;
+        if store.is_none()
+            && let Err(error) = orphans::check(&self.city, None)
+        {
+            self.out.warning(error.message, &error.hint);
+        }
+        command::view(&self.city, store.as_mut(), read)
     }
 
     fn invocation(

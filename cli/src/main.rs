@@ -4,6 +4,7 @@
 
 mod commands;
 mod context;
+mod log;
 mod output;
 
 use std::{path::PathBuf, process::ExitCode};

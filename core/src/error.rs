@@ -27,8 +27,7 @@ impl Error {
 
 impl From<Unreadable> for Error {
     fn from(Unreadable(cause): Unreadable) -> Self {
-        let hint =
-            "check the disk space and permissions of the city's `.gc` directory, then try again";
+        let hint = "the sessions are left as they are; put the store right, then try again";
         Self::new(Code::StoreFailed, format!("the store failed: {cause}"), hint)
     }
 }

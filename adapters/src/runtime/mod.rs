@@ -8,6 +8,7 @@ pub(crate) mod child;
 mod exits;
 mod keeper;
 mod log;
+pub mod orphans;
 mod process;
 mod readiness;
 mod registry;

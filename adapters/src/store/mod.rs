@@ -1,5 +1,6 @@
 //! Where a city's records are kept.
 
+mod fault;
 mod history;
 mod schema;
 mod sqlite;

@@ -41,6 +41,10 @@ pub(super) fn create(path: &Path) -> Result<(), Box<dyn Error>> {
     if path.exists() {
         return Ok(());
     }
+    // SQLite would apply it to the new file.
+    if path.with_extension("db-wal").exists() {
+        return Err("it is missing, but its `-wal` is not; put it back, or move `store.db*` away to start afresh".into());
+    }
     let draft = path.with_extension("new");
     File::create(&draft)?;
     let connection = Connection::open(&draft)?;
@@ -71,7 +75,7 @@ pub(super) fn connect(path: &Path) -> Result<Connection, Box<dyn Error>> {
         )
         .into()),
         _ => Err(
-            "it is not a store of `gc`; restore it from a backup, or move it away to start afresh"
+            "it is not a store of `gc`; restore it from a backup, or move `store.db*` away to start afresh"
                 .into(),
         ),
     }

@@ -13,9 +13,14 @@ use gc_core::{
 };
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 
-use super::{Store, schema};
+use super::{Store, fault, schema};
 
 type Fallible<T> = Result<T, Box<dyn Error>>;
+
+/// How many of its latest events the journal keeps.
+const KEPT_EVENTS: i64 = 1_000_000;
+/// How many older ones go at a time.
+const TRIM_STEP: i64 = 1000;
 
 /// A connection to a city's SQLite file.
 pub struct Sqlite {
@@ -88,6 +93,13 @@ impl Sqlite {
         Ok(verdicts)
     }
 
+    /// Fails as a commit would if the file cannot be written. It changes nothing.
+    pub fn check_writable(&self) -> Result<(), Unreadable> {
+        at(&self.path, || {
+            Ok(self.connection.pragma_update(None, "user_version", schema::VERSION)?)
+        })
+    }
+
     /// The sequence number of the latest event, or 0.
     pub fn journal_end(&self) -> Result<i64, Unreadable> {
         at(&self.path, || {
@@ -111,7 +123,9 @@ impl Sqlite {
 }
 
 pub(super) fn at<T>(path: &Path, attempt: impl FnOnce() -> Fallible<T>) -> Result<T, Unreadable> {
-    attempt().map_err(|error| Unreadable(format!("{}: {error}", path.display())))
+    attempt().map_err(|error| {
+        Unreadable(format!("{}: {error}{}", path.display(), fault::remedy(&*error)))
+    })
 }
 
 impl Store for Sqlite {
@@ -139,7 +153,7 @@ impl View<'_> {
         Ok(text
             .map(|text| serde_json::from_str(&text))
             .transpose()
-            .map_err(|error| format!("record {key} is damaged: {error}"))?)
+            .map_err(|error| fault::Damaged(format!("record {key}: {error}")))?)
     }
 
     fn perform(&self, commit: &Commit, now: Timestamp) -> Fallible<()> {
@@ -152,7 +166,11 @@ impl View<'_> {
         let mut append =
             self.connection.prepare_cached("INSERT INTO journal (at, event) VALUES (?, ?)")?;
         for event in &commit.events {
-            append.execute(params![now.0, serde_json::to_string(event)?])?;
+            let sequence = append.insert(params![now.0, serde_json::to_string(event)?])?;
+            if sequence % TRIM_STEP == 0 {
+                let trim = "DELETE FROM journal WHERE sequence <= ?";
+                self.connection.execute(trim, [sequence - KEPT_EVENTS])?;
+            }
         }
         Ok(())
     }

@@ -2,7 +2,6 @@
 
 use std::{
     env,
-    fs::OpenOptions,
     path::PathBuf,
     process::{self, Stdio},
     thread,
@@ -17,6 +16,7 @@ use gc_adapters::{
     http::Listener,
     objects::Controller,
     presence::{self, Seat},
+    runtime::orphans,
     store::Sqlite,
 };
 use gc_core::{
@@ -33,10 +33,10 @@ use signal_hook::{
 
 use crate::{
     context::{Context, Warnings},
+    log,
     output::{self, Output, Ran, line},
 };
 
-const LOG_FILE: &str = "controller.log";
 const POLL: Duration = Duration::from_millis(5);
 
 #[derive(Args)]
@@ -69,7 +69,11 @@ impl Start {
         } else if !self.foreground {
             return detach(context);
         }
-        act(context, Seat::demand(&context.city)?, Role::Serve, |_| true)?;
+        let log_path = self.detached.then(|| log::path(&context.city));
+        act(context, Seat::demand(&context.city)?, Role::Serve, |notice| {
+            log_path.iter().for_each(|path| log::turn_over_if_full(path));
+            tell(notice, context.out);
+        })?;
         context.out.answer(&json!({"controller": Controller::default()}), || "")
     }
 }
@@ -81,11 +85,12 @@ fn detach(context: &Context) -> Ran {
     if let Some(holder) = presence::seated(city)? {
         return Err(presence::already_running(Some(holder)));
     }
+    orphans::check(city, Some(store.id()))?;
     // Faults of the config belong on this terminal, not in the log.
     let (config, _) = context.put_in_force(&mut store, Trigger::Startup, Warnings::Show)?;
-    let log_path = city.state_dir().join(LOG_FILE);
+    let log_path = log::path(city);
     let spawn = || {
-        let log = OpenOptions::new().create(true).append(true).open(&log_path)?;
+        let log = log::open(&log_path)?;
         let mut controller = process::Command::new(env::current_exe()?);
         controller.args(["start", "--detached"]).arg(city.root()).current_dir(city.root());
         controller.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).spawn()
@@ -108,7 +113,8 @@ fn detach(context: &Context) -> Ran {
             (None, _) => Ok(None),
             (Some(_), Some(rival)) => Err(presence::already_running(Some(rival))),
             (Some(status), None) => {
-                // If it could not have its port or its token, that belongs on this terminal too.
+                // If it could not have its store, port or token, that belongs on this terminal too.
+                store.check_writable()?;
                 config.settings().api.map(|address| Listener::bind(city, address)).transpose()?;
                 let message = format!("the controller ended at once ({status})");
                 Err(Error::new(Code::RuntimeFailed, message, &see_log))
@@ -129,7 +135,11 @@ fn detach(context: &Context) -> Ran {
 }
 
 pub(super) fn reconcile(context: &Context) -> Ran {
-    let changes = act(context, Seat::demand(&context.city)?, Role::Settle, |_| !context.out.json)?;
+    let changes = act(context, Seat::demand(&context.city)?, Role::Settle, |notice| {
+        if !context.out.json {
+            tell(notice, context.out);
+        }
+    })?;
     context.out.answer(&json!({"changes": changes}), || "")
 }
 
@@ -138,17 +148,19 @@ impl Stop {
         let city = &context.city;
         let report =
             |text: &str| context.out.answer(&json!({"controller": Controller::default()}), || text);
-        let Some(mut store) = city.existing_store()? else {
-            return report("The city has never run.");
-        };
+        let store = city.existing_store()?;
+        let never_ran =
+            match self.keep_sessions || orphans::end(city, store.as_ref().map(Sqlite::id))? == 0 {
+                true => "The city has never run.",
+                false => "The sessions of the lost store have ended.",
+            };
+        let Some(mut store) = store else { return report(never_ran) };
         let limit = match command::config_in_force(&mut store) {
-            Err(error) if error.code == Code::InvalidConfig => {
-                return report("The city has never run.");
-            }
+            Err(error) if error.code == Code::InvalidConfig => return report(never_ran),
             config => config?.settings().longest_wait(),
         };
         let late = "the controller has not ended";
-        let hint = format!("see {}", city.state_dir().join(LOG_FILE).display());
+        let hint = format!("see {}", log::path(city).display());
         if self.keep_sessions {
             if let Some(pid) = presence::seated(city)?.and_then(|holder| holder.pid) {
                 kill_process(pid, Signal::TERM)
@@ -165,21 +177,21 @@ impl Stop {
             command::run(city, &mut store, Command::Stop, Served::ByThisProcess)?;
             Ok(seat)
         })?;
-        act(context, seat, Role::Stop, |notice| matches!(notice, Notice::Trouble(_)))?;
+        act(context, seat, Role::Stop, |notice| {
+            if matches!(notice, Notice::Trouble(_)) {
+                tell(notice, context.out);
+            }
+        })?;
         report("City stopped.")
     }
 }
 
 /// Acts as the controller in this process, and returns how many changes were made meanwhile.
-fn act(
-    context: &Context,
-    seat: Seat,
-    role: Role,
-    shown: impl Fn(&Notice) -> bool,
-) -> Result<u64, Error> {
+fn act(context: &Context, seat: Seat, role: Role, show: impl Fn(&Notice)) -> Result<u64, Error> {
     let (city, out) = (&context.city, context.out);
     let mut store = city.store()?;
     if role != Role::Stop {
+        orphans::check(city, Some(store.id()))?;
         context.put_in_force(&mut store, Trigger::Startup, Warnings::Show)?;
     }
     let signals = Signals::new([SIGINT, SIGTERM, SIGHUP])
@@ -197,9 +209,7 @@ fn act(
     let mut changes = 0;
     let finished = event_loop.run(|notice| {
         changes += u64::from(matches!(notice, Notice::Change(_)));
-        if shown(&notice) {
-            tell(&notice, out);
-        }
+        show(&notice);
     })?;
     if finished || role == Role::Serve {
         Ok(changes)

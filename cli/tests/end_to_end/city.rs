@@ -145,6 +145,39 @@ impl City {
         command
     }
 
+    /// The store, behind the back of `gc`.
+    pub(crate) fn database(&self) -> rusqlite::Connection {
+        let database = rusqlite::Connection::open(self.root.join(".gc/store.db")).unwrap();
+        database.busy_timeout(Duration::from_secs(90)).unwrap();
+        database
+    }
+
+    pub(crate) fn assert_store_is_sound(&self) {
+        let verdict = self.database().query_row("PRAGMA integrity_check", [], |row| row.get(0));
+        assert_eq!(verdict, Ok(String::from("ok")));
+    }
+
+    /// The store's file, and those of SQLite's own that lie beside it now.
+    pub(crate) fn store_files(&self) -> Vec<PathBuf> {
+        let files = ["", "-wal", "-shm"].map(|end| self.root.join(format!(".gc/store.db{end}")));
+        files.into_iter().filter(|file| file.exists()).collect()
+    }
+
+    /// The process of the tmux server, from the record of a session that runs in it.
+    pub(crate) fn tmux_server(&self) -> i32 {
+        let files = walkdir::WalkDir::new(self.root.join(".gc/runtimes")).into_iter().flatten();
+        let mut records = files.filter(|file| file.path().extension() == Some("json".as_ref()));
+        let record = fs::read(records.next().unwrap().path()).unwrap();
+        let record: Value = serde_json::from_slice(&record).unwrap();
+        record["pane"]["server"]["pid"].as_i64().unwrap().try_into().unwrap()
+    }
+
+    /// Returns once the detached controller has logged `words`.
+    #[track_caller]
+    pub(crate) fn logs(&self, words: &str) {
+        until(words, || self.read(".gc/controller.log").contains(words));
+    }
+
     fn tapes(&self) -> PathBuf {
         self.dir.path().join("tapes")
     }
@@ -195,6 +228,14 @@ impl City {
         self
     }
 
+    /// The same, once `mayor` runs.
+    pub(crate) fn start_with_mayor(self) -> Self {
+        let city = self.start();
+        city.once("mayor", "active");
+        city.start_number(1);
+        city
+    }
+
     pub(crate) fn sessions(&self) -> Vec<Value> {
         self.gc("session list --state all").as_array().unwrap().clone()
     }
@@ -234,8 +275,21 @@ impl City {
         eventually(&format!("{count} starts"), || self.starts().get(count - 1).copied())
     }
 
+    pub(crate) fn controller(&self) -> i32 {
+        self.gc("status")["controller"]["pid"].as_i64().unwrap().try_into().unwrap()
+    }
+
+    /// Checks that `mayor`, the first session to start, answers and has never been restarted.
+    #[track_caller]
+    pub(crate) fn assert_mayor_is_unharmed(&self) {
+        let mayor = self.gc("session wake mayor");
+        assert!(mayor["epoch"] == 1 && is_alive(self.start_number(1)), "{mayor}");
+        self.gc("session nudge mayor still-there");
+        until("the mayor hears", || self.read("heard-gc-1").contains("still-there"));
+    }
+
     pub(crate) fn kill_controller(&self) {
-        let pid = self.gc("status")["controller"]["pid"].as_i64().unwrap().try_into().unwrap();
+        let pid = self.controller();
         signal(pid, Signal::KILL);
         until("the controller is dead", || {
             !is_alive(pid) && self.gc("status")["controller"]["running"] == false

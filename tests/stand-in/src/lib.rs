@@ -22,6 +22,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
+/// A program that locks the file on its standard input for as long as that stays open, or fails.
+pub const LOCK: &str = concat!(env!("OUT_DIR"), "/lock");
+
+/// A library for `LD_PRELOAD`, which adds the seconds in the file `$CLOCK_OFFSET_FILE` to the wall clock.
+pub const WRONG_CLOCK: &str = concat!(env!("OUT_DIR"), "/wrong_clock.so");
+
 /// The stand-ins of one city.
 pub struct StandIn {
     home: PathBuf,

@@ -7,6 +7,7 @@ use std::{
     fs::{self, File},
     io::{self, Read},
     os::fd::OwnedFd,
+    path::PathBuf,
     time::SystemTime,
 };
 
@@ -44,16 +45,31 @@ fn parse_stat(pid: i32, stat: &str) -> Option<Row> {
 /// Every process, except those that carry another mark than `mark`.
 pub(in crate::runtime) fn list(mark: Mark) -> io::Result<Vec<Row>> {
     let mut rows = Vec::new();
-    for entry in fs::read_dir("/proc")? {
-        let Some(pid) = entry?.file_name().to_str().and_then(|name| name.parse().ok()) else {
-            continue;
-        };
+    for pid in pids()? {
         let carried = mark_of(pid);
         if carried.is_none_or(|carried| carried == mark) {
             rows.extend(row(pid)?.map(|row| Row { marked: carried.is_some(), ..row }));
         }
     }
     Ok(rows)
+}
+
+/// Every marked process that leads a session, as keepers do, with its working directory.
+pub(in crate::runtime) fn keepers() -> io::Result<Vec<(Row, Mark, PathBuf)>> {
+    let mut keepers = Vec::new();
+    for pid in pids()? {
+        if let Some(mark) = mark_of(pid)
+            && let Ok(dir) = fs::read_link(format!("/proc/{pid}/cwd"))
+        {
+            keepers.extend(row(pid)?.filter(|row| row.session == pid).map(|row| (row, mark, dir)));
+        }
+    }
+    Ok(keepers)
+}
+
+fn pids() -> io::Result<Vec<i32>> {
+    let pid = |entry: fs::DirEntry| entry.file_name().to_str()?.parse().ok();
+    fs::read_dir("/proc")?.filter_map(|entry| entry.map(pid).transpose()).collect()
 }
 
 /// What a process goes by: its name, and the file names of its program and of a script that it runs.

@@ -16,7 +16,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde::{Deserialize, Serialize};
 
 pub(super) use self::system::{
-    clear_own_mark, exit_descriptor, list, names, set_mark, started_before,
+    clear_own_mark, exit_descriptor, keepers, list, names, set_mark, started_before,
 };
 
 /// The longest pause between two looks at something that is waited for.

@@ -3,7 +3,7 @@
 use std::{
     io,
     os::fd::OwnedFd,
-    path::Path,
+    path::{Path, PathBuf},
     process::Command,
     time::{Duration, SystemTime},
 };
@@ -54,6 +54,10 @@ pub(in crate::runtime) fn names(pid: i32) -> Vec<String> {
     let Some(process) = system.process(pid) else { return Vec::new() };
     let files = process.cmd().iter().take(2).filter_map(|path| Path::new(path).file_name());
     files.chain([process.name()]).map(|name| name.to_string_lossy().into()).collect()
+}
+
+pub(in crate::runtime) fn keepers() -> io::Result<Vec<(Row, Mark, PathBuf)>> {
+    Ok(Vec::new())
 }
 
 pub(in crate::runtime) fn set_mark(_process: Process, _mark: Mark) {}
