@@ -38,6 +38,17 @@ pub fn run(
     invocation: impl Into<Invocation>,
     served: Served,
 ) -> Result<Outcome, Error> {
+    run_watched(city, store, invocation, served, |_| {})
+}
+
+/// The same, which shows `watch` the client each time that it must wait.
+pub fn run_watched(
+    city: &CityDir,
+    store: &mut Sqlite,
+    invocation: impl Into<Invocation>,
+    served: Served,
+    watch: impl Fn(&Client),
+) -> Result<Outcome, Error> {
     let mut client = Client::new(invocation);
     let mut poll = FIRST_POLL;
     loop {
@@ -45,6 +56,7 @@ pub fn run(
         if let Request::Done(outcome) = client.request() {
             return outcome.clone();
         }
+        watch(&client);
         thread::sleep(poll);
         poll = (poll + poll / 2).min(LONGEST_POLL);
         client.reply(Reply::Waited);

@@ -38,6 +38,28 @@ impl Follower {
         })
     }
 
+    /// A follower that begins with the last `count` events that are `wanted`.
+    pub fn from_last(
+        store: &Sqlite,
+        count: usize,
+        wanted: impl Fn(&Entry) -> bool,
+    ) -> Result<Self, Unreadable> {
+        let (mut position, mut missing) = (store.journal_end()?, count);
+        while missing > 0 && position > 0 {
+            let begin = (position - i64::from(BATCH)).max(0);
+            let mut entries = store.journal_after(begin, BATCH)?;
+            let has_earlier = entries.first().is_some_and(|first| first.sequence == begin + 1);
+            entries.retain(|entry| entry.sequence <= position && wanted(entry));
+            position = match entries.iter().nth_back(missing - 1) {
+                Some(first) => first.sequence - 1,
+                None if has_earlier => begin,
+                None => 0,
+            };
+            missing = missing.saturating_sub(entries.len());
+        }
+        Ok(Self { position })
+    }
+
     /// The next events. There are none only when it has caught up. If the journal has dropped some
     /// that it had yet to yield, it says so once, and goes on from the oldest that is kept.
     pub fn read(&mut self, store: &Sqlite) -> Result<Vec<Entry>, Unreadable> {

@@ -3,7 +3,7 @@
 use std::{
     env,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
 use gc_adapters::{
@@ -15,13 +15,16 @@ use gc_adapters::{
     store::Sqlite,
 };
 use gc_core::{
+    client::Client,
     command::{Ambient, Command, Invocation, Outcome, Trigger},
     config::Config,
     error::{Code, Error},
+    names::Token,
     store::Snapshot,
+    why::Why,
 };
 
-use crate::{Globals, output::Output};
+use crate::{Globals, output::Output, progress};
 
 pub(crate) struct Context<'a> {
     pub(crate) city: CityDir,
@@ -53,6 +56,12 @@ impl<'a> Context<'a> {
         Ok(Self { city, out, globals })
     }
 
+    /// The same city, for names that are qualified already.
+    pub(crate) fn without_rig(&self) -> Context<'static> {
+        static EXACT: Globals = Globals { city: None, rig: None, no_rig: true, json: false };
+        Context { city: self.city.clone(), out: self.out, globals: &EXACT }
+    }
+
     /// Runs a command, without waiting for what the controller makes of it.
     pub(crate) fn run(&self, command: Command) -> Result<Outcome, Error> {
         self.run_waiting(command, false)
@@ -78,7 +87,25 @@ impl<'a> Context<'a> {
             None => self.put_in_force(&mut store, Trigger::Startup, Warnings::Hide)?.0,
         };
         let invocation = self.invocation(command, &config, store.id(), wait);
-        command::run(&self.city, &mut store, invocation, Served::Elsewhere)
+        if !wait {
+            return command::run(&self.city, &mut store, invocation, Served::Elsewhere);
+        }
+        let awaited = match &invocation.command {
+            Command::Session(_, target) => OnceLock::from(target.clone()),
+            _ => OnceLock::new(),
+        };
+        let watch = |client: &Client| _ = client.created().map(|bead| awaited.set(bead.token()));
+        progress::during(
+            || self.hindrance(awaited.get()).unwrap_or_else(|| progress::FOR_CONTROLLER.into()),
+            || command::run_watched(&self.city, &mut store, invocation, Served::Elsewhere, watch),
+        )
+    }
+
+    /// What `gc session why` would say first.
+    fn hindrance(&self, session: Option<&Token>) -> Option<String> {
+        let Outcome::Why(why) = self.run(Command::Why(session?.clone())).ok()? else { return None };
+        let Why::Session(why) = *why else { return None };
+        Some(format!("Waiting for {}: {}", why.name, why.reason()))
     }
 
     /// Says, before a wait, why it may be a long one.

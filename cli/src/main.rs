@@ -4,8 +4,10 @@
 
 mod commands;
 mod context;
+mod help;
 mod log;
 mod output;
+mod progress;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -13,7 +15,7 @@ use clap::{Args, Parser};
 
 use crate::{commands::Family, output::Output};
 
-/// Keeps the sessions of a Gas City config alive.
+/// Keeps a fleet of AI coding agents running
 #[derive(Parser)]
 #[command(name = "gc", version)]
 struct Cli {
@@ -43,17 +45,25 @@ struct Globals {
 fn main() -> ExitCode {
     let Cli { globals, family } = match Cli::try_parse() {
         Ok(cli) => cli,
-        Err(error) if error.use_stderr() => {
-            Output::new(std::env::args_os().any(|argument| argument == "--json")).misuse(&error);
-            return ExitCode::from(2);
-        }
-        Err(help) => help.exit(),
+        Err(error) => return answer_without_running(error),
     };
     let out = Output::new(globals.json);
     family.run(&globals, out).unwrap_or_else(|error| {
         out.failure(&error);
         ExitCode::FAILURE
     })
+}
+
+/// Help, completion and bad usage all fail to parse, so a command that runs pays for none of them.
+fn answer_without_running(error: clap::Error) -> ExitCode {
+    commands::completion::answer_and_exit_if_asked();
+    let error = help::with_examples().try_get_matches().err().unwrap_or(error);
+    if !error.use_stderr() {
+        error.exit();
+    }
+    Output::new(std::env::args_os().any(|argument| argument == "--json"))
+        .misuse(&error, help::next_step(&error));
+    ExitCode::from(2)
 }
 
 #[cfg(test)]
@@ -64,8 +74,8 @@ mod tests {
     use super::*;
 
     /// Positional arguments that are no target. Any other must say by its name which class it is.
-    const NOT_TARGETS: [&str; 10] =
-        ["ALIAS", "BODY", "DIR", "FILE", "ID", "MAIL", "RIG", "TEXT", "TITLE", "WORK"];
+    const NOT_TARGETS: [&str; 11] =
+        ["SHELL", "ALIAS", "BODY", "DIR", "FILE", "ID", "MAIL", "RIG", "TEXT", "TITLE", "WORK"];
 
     fn targets(command: &clap::Command, path: &str, found: &mut Vec<(String, Class)>) {
         for argument in command.get_arguments() {
@@ -92,7 +102,7 @@ mod tests {
     #[test]
     fn every_command_that_takes_a_target_is_a_registered_surface() {
         let mut found = Vec::new();
-        targets(&Cli::command(), "", &mut found);
+        targets(&help::with_examples(), "", &mut found);
         assert!(found.contains(&("session wake".into(), Class::Session)));
         found.retain(|(path, class)| {
             !REGISTRY.iter().any(|surface| {

@@ -3,7 +3,9 @@
 use std::{
     fmt::Display,
     io::{self, Write},
+    os::fd::AsFd,
     process::ExitCode,
+    sync::atomic::{AtomicBool, Ordering},
 };
 
 use anstyle::{AnsiColor, Style};
@@ -11,6 +13,9 @@ use comfy_table::{Table, presets};
 use gc_core::error::{Code, Error};
 use serde::Serialize;
 use serde_json::json;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use crate::progress;
 
 /// How a command ends.
 pub(crate) type Ran = Result<ExitCode, Error>;
@@ -18,6 +23,8 @@ pub(crate) type Ran = Result<ExitCode, Error>;
 const ERROR: Style = AnsiColor::Red.on_default().bold();
 const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 const HINT: Style = AnsiColor::Cyan.on_default().bold();
+
+static UNREAD: AtomicBool = AtomicBool::new(false);
 
 /// Standard output and error, for people or for programs.
 #[derive(Clone, Copy)]
@@ -68,24 +75,24 @@ impl Output {
     }
 
     /// Tells of bad arguments. They are quoted in the error, which may therefore not print itself.
-    pub(crate) fn misuse(self, error: &clap::Error) {
+    pub(crate) fn misuse(self, error: &clap::Error, hint: Option<String>) {
         let rendered = error.to_string();
         match rendered.strip_prefix("error: ") {
-            Some(message) => diagnose(ERROR, "error", message, ""),
+            Some(message) => diagnose(ERROR, "error", message, hint.as_deref().unwrap_or("")),
             // It is the help of a command that was given no arguments.
             None => drop(error.print()),
         }
         let cause = rendered.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
         let message = Vec::from_iter(cause.split_whitespace()).join(" ");
-        let _ = self.answer(
-            &json!({"error": {"code": "usage", "message": message, "hint": "see `gc help`"}}),
-            || "",
-        );
+        let hint = hint.as_deref().unwrap_or("see `gc help`");
+        let _ = self
+            .answer(&json!({"error": {"code": "usage", "message": message, "hint": hint}}), || "");
     }
 }
 
 /// If standard error is broken too, there is nobody left to tell.
 fn diagnose(style: Style, label: &str, message: &str, hint: &str) {
+    let _paused = progress::pause();
     let mut stderr = anstream::stderr().lock();
     let _ = writeln!(stderr, "{style}{label}{style:#}: {}", inert(message.trim_end(), "\n\t"));
     if !hint.is_empty() {
@@ -113,10 +120,48 @@ pub(crate) fn json(document: &str) -> Result<(), Error> {
 
 /// A closed pipe is no error.
 fn raw(text: &str) -> Result<(), Error> {
+    let _paused = progress::pause();
     match writeln!(io::stdout().lock(), "{text}") {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(cannot_print(error)),
-        _ => Ok(()),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
+            UNREAD.store(true, Ordering::Relaxed);
+            Ok(())
+        }
+        written => written.map_err(cannot_print),
     }
+}
+
+/// Whether standard output has turned out to be a closed pipe.
+pub(crate) fn is_unread() -> bool {
+    UNREAD.load(Ordering::Relaxed)
+}
+
+/// The room on a terminal.
+#[derive(Clone, Copy)]
+pub(crate) struct Size {
+    pub(crate) columns: usize,
+    pub(crate) rows: usize,
+}
+
+impl Size {
+    /// The size of `stream`, if it is a terminal that knows its own.
+    pub(crate) fn of(stream: impl AsFd) -> Option<Self> {
+        let size = rustix::termios::tcgetwinsize(stream).ok()?;
+        let size = Self { columns: size.ws_col.into(), rows: size.ws_row.into() };
+        (size.columns > 0 && size.rows > 0).then_some(size)
+    }
+}
+
+/// As much of a line as fits in `columns`, with a mark where it was cut.
+pub(crate) fn cut(text: &str, columns: usize) -> String {
+    if text.width() <= columns {
+        return text.into();
+    }
+    let mut used = 1;
+    let fits = |letter: &char| {
+        used += letter.width().unwrap_or(0);
+        used <= columns
+    };
+    text.chars().take_while(fits).chain(['…']).collect()
 }
 
 pub(crate) fn cannot_print(cause: impl Display) -> Error {

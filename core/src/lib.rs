@@ -34,6 +34,7 @@ pub mod health;
 pub mod journal;
 pub mod legacy;
 pub mod lifecycle;
+pub mod likeness;
 pub mod limits;
 pub mod names;
 mod ownership;

@@ -17,6 +17,7 @@ use crate::{
 
 /// One decision in the making. `get` sees the transaction's own writes; `scan` does not.
 pub(crate) struct Transaction<'a> {
+    /// What is read from this directly is not guarded.
     pub(crate) snapshot: &'a dyn Snapshot,
     pub(crate) config: Arc<Config>,
     pub(crate) city: Arc<City>,

@@ -46,13 +46,13 @@ pub struct Pinned {
 }
 
 /// Checks out every git pack that the city or one of its packs names. The lock is written only if
-/// the city is valid with them.
-pub fn fetch(city: &CityDir, pins: Pins) -> Result<Vec<Pinned>, Error> {
+/// the city is valid with them. `cloning` is told each URL before it is cloned.
+pub fn fetch(city: &CityDir, pins: Pins, cloning: fn(&str)) -> Result<Vec<Pinned>, Error> {
     let _turn = exclusively(city)?;
     let mut files = Files::of_city(city.root());
     let old = Lock::read(&mut files)?;
     let mut fetcher =
-        Fetcher { city, old: &old, pins, new: Lock::default(), clones: BTreeMap::new() };
+        Fetcher { city, old: &old, pins, cloning, new: Lock::default(), clones: BTreeMap::new() };
     let mut failure = None;
     let mut checkouts = |remote: &Remote, place: &Place, _: &mut Files| {
         fetcher.checkout(remote).map(Some).map_err(|error| {
@@ -77,6 +77,7 @@ struct Fetcher<'a> {
     city: &'a CityDir,
     old: &'a Lock,
     pins: Pins,
+    cloning: fn(&str),
     new: Lock,
     /// By URL, each in a scratch directory.
     clones: BTreeMap<String, (Repository, TempDir)>,
@@ -134,6 +135,7 @@ impl Fetcher<'_> {
         let parent = self.city.root().join(CHECKOUTS_DIR);
         let scratch = fs::create_dir_all(&parent).and_then(|()| TempDir::new_in(&parent));
         let scratch = scratch.map_err(|error| io_error("create", &parent, error))?;
+        (self.cloning)(&remote.url);
         let clone = Repository::clone_to(scratch.path().join("git"), &remote.url, self.city.root());
         Ok(free.insert((clone.map_err(git_failed)?, scratch)))
     }

@@ -23,6 +23,8 @@ mod patch;
 mod presets;
 mod process;
 mod provider;
+#[cfg(test)]
+mod reference;
 mod resolve;
 mod select;
 mod show;

@@ -6,6 +6,8 @@ use std::{
     sync::LazyLock,
 };
 
+use gc_core::likeness::did_you_mean;
+
 use super::{
     diagnostic::{Diagnostic, Place, SourceFile},
     provider::ProviderDecl,
@@ -86,9 +88,9 @@ fn implied_base(name: &str, provider: &ProviderDecl, presets: &Providers) -> Str
 fn unknown(name: &str, declared: &Providers, place: &Place) -> Diagnostic {
     let mut known = BTreeSet::from_iter(preset_names());
     known.extend(declared.keys().map(String::as_str));
-    let known = Vec::from_iter(known);
-    place.report(
-        format!("there is no provider `{name}`"),
-        format!("declare it under `[providers.*]`, or choose one of {}", known.join(", ")),
-    )
+    let hint = did_you_mean(name, known.iter().copied()).unwrap_or_else(|| {
+        let known = Vec::from_iter(known).join(", ");
+        format!("declare it under `[providers.*]`, or choose one of {known}")
+    });
+    place.report(format!("there is no provider `{name}`"), hint)
 }

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use gc_core::time::parse_duration;
+use gc_core::{likeness::nearest, time::parse_duration};
 use serde::de::DeserializeOwned;
 use toml::{
     Spanned,
@@ -27,6 +27,8 @@ const LIST_OF_TEXTS: &str = "a list of texts, such as [\"a\", \"b\"]";
 pub(super) struct Remarks {
     warnings: RefCell<Vec<Diagnostic>>,
     ignored_keys: RefCell<BTreeSet<String>>,
+    #[cfg(test)]
+    pub(super) vocabulary: super::reference::Vocabulary,
 }
 
 impl Remarks {
@@ -129,7 +131,11 @@ impl<'a> Table<'a> {
         self.entries.iter().any(|entry| entry.key() == key && entry.value.get_ref().is_array())
     }
 
-    fn take(&mut self, key: &'static str) -> Vec<Entry<'a>> {
+    /// `form` is what the reference says that the key takes.
+    #[cfg_attr(not(test), expect(unused_variables))]
+    fn take(&mut self, key: &'static str, form: &str) -> Vec<Entry<'a>> {
+        #[cfg(test)]
+        self.remarks.vocabulary.read(self, key, form);
         self.asked.push(key);
         let taken: Vec<_> = self.entries.extract_if(.., |entry| entry.key() == key).collect();
         self.origin.keys.extend(taken.last().map(|entry| (key, entry.place())));
@@ -155,7 +161,7 @@ impl<'a> Table<'a> {
         key: &'static str,
         form: &str,
     ) -> Result<Option<T>, Diagnostic> {
-        self.take(key).pop().map(|entry| self.decode(entry, form)).transpose()
+        self.take(key, form).pop().map(|entry| self.decode(entry, form)).transpose()
     }
 
     /// A table of texts, which is empty if it is left out.
@@ -165,7 +171,7 @@ impl<'a> Table<'a> {
         form: &str,
     ) -> Result<BTreeMap<String, String>, Diagnostic> {
         let mut map = BTreeMap::new();
-        for entry in self.take(key) {
+        for entry in self.take(key, form) {
             let file = entry.file;
             for (name, text) in self.decode::<BTreeMap<String, Spanned<String>>>(entry, form)? {
                 self.origin.members.insert((key, name.clone()), file.at(text.span()));
@@ -184,7 +190,7 @@ impl<'a> Table<'a> {
     pub(super) fn required_text(&mut self, key: &'static str) -> Result<String, Diagnostic> {
         self.text(key)?.ok_or_else(|| {
             let mut names = self.entries.iter().map(Entry::key);
-            let hint = match names.find(|name| nearest(name, [key]).is_some()) {
+            let hint = match names.find(|name| !nearest(name, [key]).is_empty()) {
                 Some(name) => format!("change `{name}` to `{key}`"),
                 None => format!("set `{key} = \"...\"` in this table"),
             };
@@ -202,7 +208,7 @@ impl<'a> Table<'a> {
         key: &'static str,
     ) -> Result<Vec<(String, Place)>, Diagnostic> {
         let mut all = Vec::new();
-        for entry in self.take(key) {
+        for entry in self.take(key, LIST_OF_TEXTS) {
             let file = entry.file;
             let texts: Vec<Spanned<String>> = self.decode(entry, LIST_OF_TEXTS)?;
             all.extend(texts.iter().map(|text| (text.get_ref().clone(), file.at(text.span()))));
@@ -252,13 +258,13 @@ impl<'a> Table<'a> {
 
     /// A `[key]` table, which is empty if it is left out.
     pub(super) fn table(&mut self, key: &'static str) -> Result<Self, Diagnostic> {
-        let entries = self.take(key);
+        let entries = self.take(key, "a table");
         self.merged(key, entries, &format!("[{}]", self.path_of(key)))
     }
 
     /// The same, but only as the last file that has it wrote it.
     pub(super) fn last_table(&mut self, key: &'static str) -> Result<Self, Diagnostic> {
-        let mut entries = self.take(key);
+        let mut entries = self.take(key, "a table");
         let last = entries.pop();
         for replaced in entries {
             self.remarks.warn(replaced.place().report(
@@ -273,7 +279,7 @@ impl<'a> Table<'a> {
     pub(super) fn tables(&mut self, key: &'static str) -> Result<Vec<Self>, Diagnostic> {
         let header = format!("[[{}]]", self.path_of(key));
         let mut tables = Vec::new();
-        for entry in self.take(key) {
+        for entry in self.take(key, "a list of tables") {
             let place = entry.place();
             let DeValue::Array(items) = entry.value.into_inner() else {
                 let message = format!("`{}` must be a list of tables", self.path_of(key));
@@ -341,6 +347,8 @@ impl<'a> Table<'a> {
 
     /// Reports the keys that nobody took.
     pub(super) fn finish(self, unsupported: &Unsupported) -> Origin {
+        #[cfg(test)]
+        self.remarks.vocabulary.pass_over(&self, unsupported);
         for entry in &self.entries {
             let (key, place) = (entry.key(), entry.place());
             let path = self.path_of(key);
@@ -349,16 +357,18 @@ impl<'a> Table<'a> {
                     .warn(place.report(format!("`{path}` is not applied"), instead_of(key)));
             } else if !unsupported.inert().any(|known| known == key) {
                 let known = self.asked.iter().copied().chain(unsupported.inert());
-                self.remarks.warn(match nearest(key, known.filter(|known| *known != key)) {
-                    Some(meant) => place.report(
-                        format!("unknown key `{path}`; did you mean `{meant}`?"),
-                        format!("change it to `{meant}`, or remove it"),
-                    ),
-                    None => place.report(
-                        format!("unknown key `{path}`"),
-                        "remove it, or move it to the table where it belongs",
-                    ),
-                });
+                self.remarks.warn(
+                    match nearest(key, known.filter(|known| *known != key)).first() {
+                        Some(meant) => place.report(
+                            format!("unknown key `{path}`; did you mean `{meant}`?"),
+                            format!("change it to `{meant}`, or remove it"),
+                        ),
+                        None => place.report(
+                            format!("unknown key `{path}`"),
+                            "remove it, or move it to the table where it belongs",
+                        ),
+                    },
+                );
             }
             self.remarks.ignore(path);
         }
@@ -389,12 +399,4 @@ fn holds_nul(value: &DeValue<'_>) -> bool {
             false
         }
     }
-}
-
-/// The known key of which `key` is most likely a misspelling.
-fn nearest<'k>(key: &str, known: impl IntoIterator<Item = &'k str>) -> Option<&'k str> {
-    let key = key.to_lowercase();
-    let distances = known.into_iter().map(|known| (strsim::osa_distance(&key, known), known));
-    let near = distances.filter(|(distance, known)| *distance <= (known.len() / 4).clamp(1, 3));
-    near.min_by_key(|(distance, _)| *distance).map(|(_, known)| known)
 }

@@ -95,7 +95,7 @@ impl Host for Subprocess {
 
     fn attach(&self, run: &Run) -> io::Result<Command> {
         Err(io::Error::other(format!(
-            "the `subprocess` runtime has no terminal; read its output with `gc session peek {}`",
+            "the `subprocess` runtime has no terminal; read its output with `gc session peek {}`, or set `session.provider = \"tmux\"`",
             run.name
         )))
     }

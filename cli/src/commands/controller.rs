@@ -17,12 +17,15 @@ use gc_adapters::{
     objects::Controller,
     presence::{self, Seat},
     runtime::orphans,
-    store::Sqlite,
+    store::{Sqlite, Store},
 };
 use gc_core::{
+    bead::{Bead, State},
     command::{Command, Trigger},
+    config::Scope,
     controller::Role,
     error::{Code, Error},
+    store::Index,
 };
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
@@ -31,10 +34,12 @@ use signal_hook::{
     iterator::Signals,
 };
 
+use super::events;
 use crate::{
     context::{Context, Warnings},
     log,
-    output::{self, Output, Ran, line},
+    output::{self, Output, Ran, cells, line},
+    progress,
 };
 
 const POLL: Duration = Duration::from_millis(5);
@@ -99,7 +104,8 @@ fn detach(context: &Context) -> Ran {
         spawn().map_err(|error| io_error("start a controller logging to", &log_path, error))?;
     let pid = child.id();
     let see_log = format!("see {}", log_path.display());
-    poll(config.settings().longest_wait(), "the controller did not come up", &see_log, || {
+    let limit = config.settings().longest_wait();
+    poll(city, limit, "the controller did not come up", &see_log, || {
         let serving = presence::serving(city)?.and_then(|holder| holder.pid);
         if serving == Some(Pid::from_child(&child)) {
             return Ok(Some(()));
@@ -166,12 +172,12 @@ impl Stop {
                 kill_process(pid, Signal::TERM)
                     .map_err(|error| io_error("signal the controller of", city.root(), error))?;
             }
-            poll(limit, late, &hint, || Ok(presence::seated(city)?.is_none().then_some(())))?;
+            poll(city, limit, late, &hint, || Ok(presence::seated(city)?.is_none().then_some(())))?;
             return report("The controller has ended; the sessions run on.");
         }
         context.warn_if_blind()?;
         // A controller that serves sees the stop through. Whatever it leaves, or all if there is none, is done here.
-        let seat = poll(limit, late, &hint, || {
+        let seat = poll(city, limit, late, &hint, || {
             let seat = Seat::take(city)?;
             // Again each time, because a controller that was only just starting clears the mark.
             command::run(city, &mut store, Command::Stop, Served::ByThisProcess)?;
@@ -207,10 +213,13 @@ fn act(context: &Context, seat: Seat, role: Role, show: impl Fn(&Notice)) -> Res
         .spawn(handler)
         .map_err(|error| io_error("handle signals for", city.root(), error))?;
     let mut changes = 0;
-    let finished = event_loop.run(|notice| {
-        changes += u64::from(matches!(notice, Notice::Change(_)));
-        show(&notice);
-    })?;
+    let run = || {
+        event_loop.run(|notice| {
+            changes += u64::from(matches!(notice, Notice::Change(_)));
+            show(&notice);
+        })
+    };
+    let finished = if role == Role::Serve { run() } else { with_progress(city, run) }?;
     if finished || role == Role::Serve {
         Ok(changes)
     } else {
@@ -252,27 +261,45 @@ fn tell(notice: &Notice, out: Output) {
     match notice {
         Notice::Trouble(trouble) => out.warning(trouble, ""),
         Notice::Change(_) if out.json => {}
-        Notice::Change(entry) => {
-            let time = jiff::Timestamp::from_millisecond(entry.at.0)
-                .unwrap_or_default()
-                .to_zoned_datetime(jiff::tz::TimeZone::system());
-            let _ = output::print(&format!("{}  {}", time.strftime("%F %T"), line(&entry.event)));
-        }
+        Notice::Change(entry) => _ = output::print(&events::describe(entry)),
     }
 }
 
 fn poll<T>(
+    city: &CityDir,
     limit: Duration,
     late: &str,
     hint: &str,
     mut attempt: impl FnMut() -> Result<Option<T>, Error>,
 ) -> Result<T, Error> {
     let began = Instant::now();
-    while began.elapsed() < limit {
-        if let Some(done) = attempt()? {
-            return Ok(done);
+    with_progress(city, || {
+        while began.elapsed() < limit {
+            if let Some(done) = attempt()? {
+                return Ok(done);
+            }
+            thread::sleep(POLL);
         }
-        thread::sleep(POLL);
-    }
-    Err(Error::new(Code::TimedOut, format!("{late} within {}s", limit.as_secs()), hint))
+        Err(Error::new(Code::TimedOut, format!("{late} within {}s", limit.as_secs()), hint))
+    })
+}
+
+/// Shows which sessions are starting or stopping. It reads only the store, because asking after the
+/// controller would cost this process the seat, if it has that.
+fn with_progress<T>(city: &CityDir, work: impl FnOnce() -> T) -> T {
+    let in_transit = || {
+        let mut store = city.existing_store().ok()??;
+        let running = store.read(|it| it.values::<Bead>(&Index::Slots(Scope::City)));
+        let mut beads = running.ok()?.ok()?;
+        beads.retain(|bead| bead.state == State::Creating || bead.stopping().is_some());
+        let steps = beads.iter().map(|bead| {
+            format!("{} to {}", bead.handle(), bead.stopping().map_or("start", |_| "stop"))
+        });
+        match beads.len() {
+            0 => None,
+            1 => Some(format!("Waiting for {}", cells(steps))),
+            count => Some(format!("Waiting for {count} sessions: {}", cells(steps))),
+        }
+    };
+    progress::during(|| in_transit().unwrap_or_else(|| progress::FOR_CONTROLLER.into()), work)
 }

@@ -1,8 +1,10 @@
 //! One file per command family.
 
+pub(crate) mod completion;
 mod config;
 mod controller;
 mod doctor;
+mod events;
 mod hook;
 mod init;
 mod mail;
@@ -13,6 +15,8 @@ mod selection;
 mod session;
 mod status;
 mod suspension;
+mod times;
+mod top;
 mod transfer;
 mod why;
 mod work;
@@ -27,7 +31,9 @@ use crate::{
     output::{Output, Ran},
 };
 
+// Only the arguments of the command that is run are built.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Family {
     /// Write a small city
     Init(init::Init),
@@ -40,12 +46,13 @@ pub(crate) enum Family {
     /// Put the config on disk in force
     Reload,
     /// Show which sessions `gc reload` would start, stop, retire or restart; nothing is written
-    #[command(
-        after_help = "Example, with daemon.auto_reload = false:\n  $EDITOR city.toml\n  gc plan\n  gc reload"
-    )]
     Plan,
     /// Show the controller, the named sessions and each config's capacity
-    Status,
+    Status(status::Show),
+    /// Watch the city live, and peek at, attach to, wake and suspend its sessions
+    Top,
+    /// Print the journal: each change, with its reason
+    Events(events::Events),
     /// Find stale owners, stale routes and name conflicts; exit 1 if there are any
     Doctor,
     /// Examine the config
@@ -93,6 +100,8 @@ pub(crate) enum Family {
     },
     /// Print the city's sessions, work and mail as JSON Lines
     Export,
+    /// Print the script that completes commands and names in a shell
+    Completion(completion::Completion),
 }
 
 impl Family {
@@ -105,7 +114,10 @@ impl Family {
             Self::Reconcile => controller::reconcile(&city()?),
             Self::Reload => config::reload(&city()?),
             Self::Plan => plan::run(&city()?),
-            Self::Status => status::run(&city()?),
+            Self::Status(status) => status.run(&city()?),
+            Self::Top => top::run(&city()?),
+            Self::Events(events) => events.run(&city()?),
+            Self::Completion(completion) => completion.run(out),
             Self::Doctor => doctor::run(&city()?),
             Self::Config(verb) => verb.run(&city()?),
             Self::Pack(verb) => verb.run(&city()?),

@@ -16,6 +16,7 @@ use serde_json::json;
 use crate::{
     context::{Context, Warnings},
     output::{Ran, cell, cells, line, table},
+    progress,
 };
 
 #[derive(Subcommand)]
@@ -31,7 +32,10 @@ pub(crate) enum Verb {
 impl Verb {
     pub(super) fn run(self, context: &Context) -> Ran {
         let Self::Fetch { update } = self;
-        let packs = config::fetch(&context.city, if update { Pins::Update } else { Pins::Keep })?;
+        let pins = if update { Pins::Update } else { Pins::Keep };
+        let packs = config::fetch(&context.city, pins, |url| {
+            progress::announce(&format!("Cloning {url}"))
+        })?;
         offer_to_controller(context)?;
         let short = |commit: &str| String::from_iter(commit.chars().take(12));
         let row = |pack: &Pinned| {

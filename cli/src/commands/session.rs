@@ -16,11 +16,10 @@ use gc_core::{
     config::RuntimeKind,
     delivery::Nudge,
     error::Error,
-    time::parse_duration,
 };
 use serde_json::json;
 
-use super::selection::Selection;
+use super::{selection::Selection, times::parse_age};
 use crate::{
     context::{Context, unexpected},
     output::{Ran, cell, cells, fields, line, screen, table},
@@ -56,7 +55,6 @@ pub(crate) enum Verb {
     /// Show one session, with its last exit and its undelivered nudges
     Show(Target),
     /// Explain why a session does or does not run, or why a config has so many sessions
-    #[command(after_help = "Examples:\n  gc session why mayor\n  gc session why template:worker")]
     Why {
         /// A session, or template:CONFIG
         target: String,
@@ -132,14 +130,6 @@ pub(crate) struct Awaited {
 fn parse_option(text: &str) -> Result<(String, String), &'static str> {
     let (key, value) = text.split_once('=').ok_or("write KEY=VALUE")?;
     Ok((key.into(), value.into()))
-}
-
-fn parse_age(text: &str) -> Result<Duration, String> {
-    let days = text.strip_suffix('d').and_then(|days| parse_duration(&format!("{days}h")).ok());
-    days.map_or_else(
-        || parse_duration(text).map_err(|error| error.to_string()),
-        |hours| Ok(hours.saturating_mul(24)),
-    )
 }
 
 impl Target {
@@ -224,11 +214,11 @@ impl Verb {
     }
 }
 
-fn has_terminal(context: &Context) -> bool {
+pub(super) fn has_terminal(context: &Context) -> bool {
     !context.out.json && io::stdin().is_terminal() && io::stdout().is_terminal()
 }
 
-fn runtimes(context: &Context) -> Result<Runtimes, Error> {
+pub(super) fn runtimes(context: &Context) -> Result<Runtimes, Error> {
     Ok(Runtimes::new(&context.city, context.city.store()?.id()))
 }
 
@@ -238,7 +228,7 @@ fn attach(context: &Context, bead: &Bead) -> Ran {
     Err(io_error("run", Path::new(command.get_program()), error))
 }
 
-fn bead_of(outcome: Outcome) -> Result<Arc<Bead>, Error> {
+pub(super) fn bead_of(outcome: Outcome) -> Result<Arc<Bead>, Error> {
     match outcome {
         Outcome::Session(bead) => Ok(bead),
         other => Err(unexpected(&other)),

@@ -114,6 +114,12 @@ impl Verb {
 }
 
 fn report(context: &Context, command: Command, describe: fn(&Work) -> String) -> Ran {
+    let none = match &command {
+        Command::ListWork(statuses) if !statuses.contains(&WorkStatus::Closed) => {
+            "None. `gc work list --status all` shows finished items too."
+        }
+        _ => "No work.",
+    };
     match context.run(command)? {
         Outcome::Work(work) => context.out.answer(&objects::work(&work), || describe(&work)),
         Outcome::Items(items) => {
@@ -128,11 +134,7 @@ fn report(context: &Context, command: Command, describe: fn(&Work) -> String) ->
             };
             let objects: Vec<_> = items.iter().map(|work| objects::work(work)).collect();
             context.out.answer(&objects, || {
-                table(
-                    ["ID", "STATUS", "OWNER", "ROUTE", "TITLE"],
-                    items.iter().map(row),
-                    "No work.",
-                )
+                table(["ID", "STATUS", "OWNER", "ROUTE", "TITLE"], items.iter().map(row), none)
             })
         }
         other => Err(unexpected(&other)),

@@ -1,10 +1,6 @@
 //! Cities under tmux.
 
-use std::{
-    env, fs,
-    os::unix::fs::PermissionsExt,
-    process::{Command, Output},
-};
+use std::{env, fs, os::unix::fs::PermissionsExt, process::Command};
 
 use gc_core::tape::Frame;
 use serde_json::json;
@@ -12,41 +8,8 @@ use serde_json::json;
 use crate::{
     city::{City, MAYOR, SCRIBE, eventually, is_alive, succeed, text, until},
     controller,
+    user::User,
 };
-
-/// A person's terminal, which is a pane of a tmux server of their own.
-pub(crate) struct User<'a>(&'a City);
-
-impl<'a> User<'a> {
-    pub(crate) fn attach(city: &'a City, target: &str) -> Self {
-        let user = Self(city);
-        let attach = ["new-session", "-d", env!("CARGO_BIN_EXE_gc"), "session", "attach", target];
-        assert!(user.tmux(&attach).status.success());
-        user.sees(&format!("[{target}] 0:"));
-        user
-    }
-
-    pub(crate) fn tmux(&self, args: &[&str]) -> Output {
-        let mut tmux = Command::new("tmux");
-        tmux.args(["-u", "-f", "/dev/null", "-S", "outer"]).args(args);
-        tmux.current_dir(&self.0.root).env_remove("TMUX").output().unwrap()
-    }
-
-    #[track_caller]
-    pub(crate) fn sees(&self, words: &str) {
-        until(words, || text(&self.tmux(&["capture-pane", "-p"]).stdout).contains(words));
-    }
-
-    fn is_there(&self) -> bool {
-        self.tmux(&["has-session"]).status.success()
-    }
-}
-
-impl Drop for User<'_> {
-    fn drop(&mut self) {
-        self.tmux(&["kill-server"]);
-    }
-}
 
 /// Each call of `tmux` adds a line to `calls`. While `broken` exists it fails, and adds one to `failures`.
 fn start_with_a_watched_tmux(city: &City) {

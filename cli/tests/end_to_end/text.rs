@@ -50,7 +50,7 @@ fn no_title_body_prompt_path_or_output_becomes_an_escape() {
         shows_inertly(line, &output);
     }
     check(&["work list", "work show gc-1", "mail inbox", "mail read gc-2", "session show scribe"]);
-    check(&["prime helper", "config show", "config check", "export"]);
+    check(&["events", "prime helper", "config show", "config check", "export"]);
     check(&["session show *", "session new helper --alias *"]);
     check(&["work show *", "import *", "--city * status", "--rig * hook"]);
     check(&["*", "session list --state *", "session peek scribe --lines *", "status --*"]);

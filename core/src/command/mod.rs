@@ -6,6 +6,7 @@ mod binding;
 mod city;
 mod close;
 mod create;
+mod events;
 mod hook;
 mod idempotency;
 mod mail;
@@ -20,6 +21,7 @@ use self::vocabulary::{is_template, route_surface, suspend_surface};
 pub use self::{
     city::{Reload, Suspendable, Trigger},
     create::Creation,
+    events::EventFilter,
     idempotency::{Fulfilled, Idempotency},
     vocabulary::{Action, Ambient, Caller, Command, Invocation, MailboxView, Outcome},
     workflow::Placement,
@@ -27,6 +29,7 @@ pub use self::{
 use crate::{
     bead::Bead,
     error::{Code, Error},
+    likeness::did_you_mean,
     limits::{MAX_KEY_BYTES, MAX_TEXT_BYTES},
     names::{AgentId, BeadId, NamedId, RigName, Token},
     resolve::{
@@ -122,6 +125,9 @@ impl Deciding<'_> {
             Command::Nudge { target, text } => self.nudge(target, text),
             Command::Why(target) => self.why(target),
             Command::List { template, closed } => self.list_sessions(template.as_ref(), *closed),
+            Command::Events { session, template } => {
+                self.filter_events(session.as_ref(), template.as_ref())
+            }
             Command::Prune { older_than } => self.prune(*older_than),
             Command::Sling { target, work } if is_template(target) => {
                 self.sling_to_template(target, work)
@@ -187,7 +193,10 @@ impl Deciding<'_> {
         config.rig(rig.as_str()).map(|rig| rig.name.clone()).ok_or_else(|| {
             let hint = match config.rigs().len() {
                 0 => "this city has no rigs; declare one under `[[rigs]]`".into(),
-                _ => format!("the rigs are {}", list(config.rigs().map(|rig| &rig.name))),
+                _ => did_you_mean(rig.as_str(), config.rigs().map(|rig| rig.name.as_str()))
+                    .unwrap_or_else(|| {
+                        format!("the rigs are {}", list(config.rigs().map(|rig| &rig.name)))
+                    }),
             };
             Error::new(Code::RigNotFound, format!("there is no rig `{rig}`"), hint)
         })

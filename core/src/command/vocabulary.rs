@@ -3,7 +3,7 @@
 use alloc::{boxed::Box, string::String, sync::Arc, vec::Vec};
 use core::time::Duration;
 
-use super::{Creation, Idempotency, Placement, Reload, Suspendable};
+use super::{Creation, EventFilter, Idempotency, Placement, Reload, Suspendable};
 use crate::{
     bead::Bead,
     config::Config,
@@ -78,6 +78,8 @@ pub enum Command {
     Why(Token),
     /// Lists open beads, and closed ones too if asked, of one config or of all.
     List { template: Option<Token>, closed: bool },
+    /// Says which events concern a session and a config. The journal itself is the store's to read.
+    Events { session: Option<Token>, template: Option<Token> },
     /// Closes beads that have been retired for this long and hold nothing.
     Prune { older_than: Duration },
     /// Assigns work to a session, or routes it to a `template:`. `work` is an ID or a new item's title.
@@ -191,6 +193,8 @@ pub enum Outcome {
     Why(Box<Why>),
     /// Several sessions.
     Sessions(Vec<Arc<Bead>>),
+    /// The events to show.
+    Events(EventFilter),
     /// The item that it acted on.
     Work(Arc<Work>),
     /// Several items.
@@ -258,6 +262,11 @@ impl Command {
             Self::CreateWork { placement, .. } | Self::PlaceWork(_, placement) => {
                 placement.surfaces().collect()
             }
+            Self::Events { session, template } => {
+                let session = session.as_ref().map(|_| surface::EVENTS_OF_SESSION.registration);
+                let template = template.as_ref().map(|_| surface::EVENTS_OF_TEMPLATE.registration);
+                session.into_iter().chain(template).collect()
+            }
             _ => self.only_surface().into_iter().collect(),
         }
     }
@@ -290,6 +299,7 @@ impl Command {
             Self::Import(_) => surface::IMPORT.registration,
             Self::SetSuspended(Suspendable::Rig(_) | Suspendable::City, _)
             | Self::Prune { .. }
+            | Self::Events { .. }
             | Self::CreateWork { .. }
             | Self::PlaceWork(..)
             | Self::ShowWork(_)
@@ -318,6 +328,7 @@ impl Command {
             Self::Session(Action::Show | Action::Peek, _)
                 | Self::Why(_)
                 | Self::List { .. }
+                | Self::Events { .. }
                 | Self::ShowWork(_)
                 | Self::ListWork(_)
                 | Self::Hook { claim: false }

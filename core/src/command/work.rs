@@ -18,11 +18,11 @@ use crate::{
 impl Deciding<'_> {
     pub(super) fn work(&mut self, id: &WorkId) -> Result<Arc<Work>, Error> {
         self.txn.by_id(id.token())?.ok_or_else(|| {
-            Error::new(
-                Code::WorkNotFound,
-                format!("there is no work item `{id}`"),
-                "`gc work list` shows the unfinished items",
-            )
+            let hint = match id.as_str().parse() {
+                Ok(serial) => format!("did you mean {}?", WorkId::from_serial(serial)),
+                Err(_) => "`gc work list` shows the unfinished items".into(),
+            };
+            Error::new(Code::WorkNotFound, format!("there is no work item `{id}`"), hint)
         })
     }
 

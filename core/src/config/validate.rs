@@ -9,6 +9,7 @@ use alloc::{
 
 use super::{Agent, CitySpec, Config, Fingerprint, Mode, NamedSession, Template};
 use crate::{
+    likeness::did_you_mean,
     limits::MAX_DEMAND,
     names::{
         AgentId, NamedId, RigName, Token, base_name, name_fault, qualifier, qualify,
@@ -189,11 +190,10 @@ fn check_agents(agents: &[Agent]) -> Result<(), ConfigError> {
         }
         if let Some(unknown) = agent.depends_on.iter().find(|needed| !known.contains(needed)) {
             let message = format!("agent `{id}` depends on `{unknown}`, which is not an agent");
-            return refuse(
-                "depends_on",
-                message,
-                "name an agent by its qualified identity, such as `rig/name`",
-            );
+            let guess = did_you_mean(unknown.as_str(), known.iter().map(|id| id.as_str()));
+            let hint = "name an agent by its qualified identity, such as `rig/name`";
+            let subject = Subject::Agent(position);
+            return subject.refuse("depends_on", message, guess.as_deref().unwrap_or(hint));
         }
         let mut faults =
             agent.namepool.iter().filter_map(|name| Some((name, session_name_fault(name)?)));
@@ -294,11 +294,12 @@ fn reserve_names(spec: &CitySpec) -> Result<BTreeMap<Token, NamedId>, ConfigErro
             let message = format!(
                 "named session `{id}` uses the template `{template}`, which is not an agent"
             );
-            return refuse(
-                "template",
-                message,
-                "name an agent of the same rig, or declare that agent",
-            );
+            let ids = agents.keys().map(|id| id.as_str());
+            let beside = ids.filter(|id| qualifier(id) == qualifier(template.as_str()));
+            let guess = did_you_mean(template.as_str(), beside.map(base_name));
+            let hint = "name an agent of the same rig, or declare that agent";
+            let subject = Subject::NamedSession(position);
+            return subject.refuse("template", message, guess.as_deref().unwrap_or(hint));
         };
         if named.default_satisfier && !satisfied.insert(template) {
             let message = format!("agent `{template}` has more than one default satisfier");

@@ -32,20 +32,19 @@ pub(super) fn resolve(
         (qualifier(template.id.as_str()), template.id.as_str())
     })?;
     found.map(|template| template.id.clone()).ok_or_else(|| {
-        let hint = match lookup.spellings().find_map(|name| config.named_session(name.as_str())) {
-            Some(named) => format!(
-                "`{}` is a named session; its config is {}",
-                named.id,
-                word(named.template.as_str())
-            ),
-            None => "`gc config check` lists the agent configs".into(),
-        };
+        let named = lookup.spellings().find_map(|name| config.named_session(name.as_str()));
+        let mistaken = named.map(|named| {
+            let template = word(named.template.as_str());
+            format!("`{}` is a named session; its config is {template}", named.id)
+        });
         let noun = if surface.registration == PROVIDER_CREATE.registration {
             "provider or agent config"
         } else {
             "agent config"
         };
         let names = config.templates().map(|template| template.id.as_str());
-        lookup.miss(config, (Code::FactoryNotFound, noun), names, hint)
+        lookup.miss(config, (Code::FactoryNotFound, noun), names, mistaken, || {
+            "`gc config check` lists the agent configs".into()
+        })
     })
 }

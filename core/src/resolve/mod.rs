@@ -17,8 +17,9 @@ use crate::{
     bead::Bead,
     config::Config,
     error::{Code, Error},
+    likeness::did_you_mean,
     names::{AgentId, NamedId, base_name, qualifier, qualify},
-    spelling::{list, word},
+    spelling::list,
     store::Snapshot,
     time::Timestamp,
     transaction::Transaction,
@@ -140,19 +141,19 @@ impl<'a> Lookup<'a> {
         })
     }
 
-    /// The error for a token that matched nothing. `names` are those of the same namespace.
+    /// The error for a token that matched nothing. `names` are those of the same namespace, and
+    /// `mistaken` is the hint for a token that belongs to the other one.
     fn miss<'n>(
         self,
         config: &Config,
         (code, noun): (Code, &str),
         names: impl Iterator<Item = &'n str>,
-        other_hint: String,
+        mistaken: Option<String>,
+        last_resort: impl FnOnce() -> String,
     ) -> Error {
         let token = self.token;
-        let near: Vec<_> =
-            names.filter(|name| base_name(name) == base_name(token)).map(word).collect();
-        let hint =
-            if near.is_empty() { other_hint } else { format!("did you mean {}?", list(near)) };
+        let names = names.filter(|name| mistaken.is_none() || base_name(name) == base_name(token));
+        let hint = did_you_mean(token, names).or(mistaken).unwrap_or_else(last_resort);
         if self.rig.is_none() && !self.is_qualified() && config.rigs().len() > 0 {
             let message = format!(
                 "the city has no {noun} `{token}`, and rigs are searched only by `<rig>/<name>` or `--rig`"

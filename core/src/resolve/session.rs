@@ -10,6 +10,7 @@ use crate::{
     bead::Bead,
     config::NamedSession,
     error::{Code, Error},
+    likeness::nearest,
     names::{NamedId, qualifier},
     spelling::{list, word},
     store::Index,
@@ -170,17 +171,30 @@ impl Transaction<'_> {
     }
 
     pub(super) fn session_miss(&self, lookup: Lookup<'_>) -> Error {
-        let hint = match lookup.spellings().find_map(|name| self.config.template(name.as_str())) {
-            Some(template) => {
-                let id = word(template.id.as_str());
-                format!(
-                    "{id} is an agent config, not a session: try `gc session new {id}`, or route work with `gc sling template:{id} <work>`"
-                )
-            }
-            None => "`gc status` lists the named sessions, and `gc session list` the others".into(),
+        let config = &*self.config;
+        let not_a_session = |template: &str| {
+            let id = word(template);
+            format!(
+                "{id} is an agent config, not a session: try `gc session new {id}`, or route work with `gc sling template:{id} <work>`"
+            )
         };
-        let names = self.config.named_sessions().map(|named| named.id.as_str());
-        lookup.miss(&self.config, (Code::SessionNotFound, "session"), names, hint)
+        let template = lookup.spellings().find_map(|name| config.template(name.as_str()));
+        // Only a hint depends on these, so they need no guard. A pass, whose tokens are stored ones, skips them.
+        let beads = lookup.typed.then(|| self.snapshot.values::<Bead>(&Index::WorkingSet));
+        let beads = beads.and_then(Result::ok).unwrap_or_default();
+        let aliases = beads.iter().filter(|bead| bead.identity().is_none());
+        let aliases = aliases.filter_map(|bead| Some(bead.alias.as_ref()?.as_str()));
+        let names = config.named_sessions().map(|named| named.id.as_str()).chain(aliases);
+        let mistaken = template.map(|template| not_a_session(template.id.as_str()));
+        lookup.miss(config, (Code::SessionNotFound, "session"), names, mistaken, || match nearest(
+            lookup.token,
+            config.templates().map(|it| it.id.as_str()),
+        )
+        .first()
+        {
+            Some(template) => not_a_session(template),
+            None => "`gc status` lists the named sessions, and `gc session list` the others".into(),
+        })
     }
 }
 

@@ -90,6 +90,7 @@ registry! {
     MAIL_INBOX: Session, History, "mail inbox";
     MAIL_CHECK: Session, History, "mail check";
     MAIL_COUNT: Session, History, "mail count";
+    EVENTS_OF_SESSION: Session, History, "events";
 
     NEW: Factory, Open, "session new";
     LIST: Factory, Open, "session list";
@@ -103,6 +104,7 @@ registry! {
     AGENT_SUSPEND: Factory, Open, "agent suspend";
     AGENT_RESUME: Factory, Open, "agent resume";
     PROVIDER_CREATE: Factory, Open, "provider create";
+    EVENTS_OF_TEMPLATE: Factory, Open, "events";
 
     STORED_OWNER: Compatibility, Materializes, "stored owner";
     IMPORT: Compatibility, Open, "import";

@@ -40,10 +40,14 @@ pub struct SessionWhy {
 }
 
 impl SessionWhy {
-    /// The one reason that most bears on it, in a line.
+    /// The one factor that most bears on it.
+    pub fn foremost(&self) -> Option<&Factor> {
+        self.blockers.iter().chain(&self.waits).chain(&self.causes).next()
+    }
+
+    /// That factor, in a line.
     pub fn reason(&self) -> &str {
-        let foremost = self.blockers.iter().chain(&self.waits).chain(&self.causes).next();
-        foremost.map_or("nothing asks for it", |factor| &factor.detail)
+        self.foremost().map_or("nothing asks for it", |factor| &factor.detail)
     }
 
     pub(super) fn closed(bead: &Arc<Bead>) -> Self {

@@ -77,7 +77,7 @@ pub(super) fn command(mut words: Words, step: &Step) -> Fallible<Command> {
         .map(|option| option.split_once('=').map(|(key, value)| (key.into(), value.into())))
         .collect::<Option<_>>()
         .ok_or("write `--option KEY=VALUE`")?;
-    let message = words.option("--message");
+    let [message, session] = ["--message", "--session"].map(|option| words.option(option));
     let creation = |template: &str| Creation { template: template.into(), alias, options, message };
     let [assignee, routed_to, execution_routed_to] =
         ["--assignee", "--routed-to", "--execution-routed-to"]
@@ -145,6 +145,9 @@ pub(super) fn command(mut words: Words, step: &Step) -> Fallible<Command> {
         }
         [verb @ ("suspend" | "resume")] => {
             Command::SetSuspended(Suspendable::City, verb == "suspend")
+        }
+        ["events"] => {
+            Command::Events { session: session.map(Into::into), template: template.map(Into::into) }
         }
         ["stop"] => Command::Stop,
         ["reload"] => reload(config()?, Trigger::Explicit),

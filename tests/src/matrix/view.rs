@@ -27,6 +27,11 @@ pub(super) fn of_outcome(outcome: &Outcome) -> Value {
         Outcome::Launch(launch) => {
             json!({"target": format!("config:{}", launch.template), "answer": launch.alias})
         }
+        Outcome::Events(filter) => {
+            let reserved = filter.identity.as_ref().map(|name| format!("reserved:{name}"));
+            let config = filter.template.as_ref().map(|template| format!("config:{template}"));
+            json!({"target": filter.bead.as_ref().map(ToString::to_string).or(reserved).or(config)})
+        }
         Outcome::Work(work) => json!({"target": work.id}),
         Outcome::Mail(mail) => json!({"target": mail.id}),
         Outcome::Nudge(nudge) => json!({"target": nudge.id}),

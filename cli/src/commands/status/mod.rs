@@ -1,0 +1,137 @@
+//! `gc status`.
+
+mod fit;
+mod trouble;
+
+use std::io;
+
+use clap::Args;
+use gc_adapters::{clock, objects, presence};
+use gc_core::{
+    config::Mode,
+    error::Error,
+    status::{ConfigStatus, IdentityClass, NamedStatus, Status, status},
+};
+
+use self::fit::Page;
+pub(super) use self::trouble::{Trouble, troubles};
+use crate::{
+    context::Context,
+    output::{Ran, Size, cell, cells, line, table},
+};
+
+#[derive(Args)]
+pub(crate) struct Show {
+    /// Show everything, even if the terminal has no room for it
+    #[arg(long)]
+    all: bool,
+}
+
+impl Show {
+    pub(super) fn run(self, context: &Context) -> Ran {
+        let report = report(context, context.view(|snapshot| status(snapshot, clock::now()))?)?;
+        context.out.answer(&report, || {
+            let size = Size::of(io::stdout()).filter(|_| !self.all);
+            let page = Page {
+                heading: heading(&report),
+                troubles: troubles(&report),
+                tables: [named_sessions(&report.city, size), configs(&report.city)],
+            };
+            size.map_or_else(|| page.whole(), |size| page.within(size))
+        })
+    }
+}
+
+/// What the store says, with what only the controller knows.
+pub(super) fn report(context: &Context, city: Status) -> Result<objects::Status, Error> {
+    Ok(objects::Status {
+        city,
+        controller: presence::controller(&context.city)?,
+        runtime_error: presence::blindness(&context.city)?,
+    })
+}
+
+pub(super) fn heading(objects::Status { city, controller, .. }: &objects::Status) -> String {
+    let api = controller.api.iter().map(|url| format!(" at {url}")).collect::<String>();
+    let controller = if controller.running {
+        format!("controller {}{api}", cell(controller.pid))
+    } else {
+        "no controller".into()
+    };
+    let marks =
+        [(city.degraded, "DEGRADED"), (city.stopped, "stopped"), (city.suspended, "suspended")];
+    let marks = marks.into_iter().filter_map(|(applies, mark)| applies.then_some(mark));
+    line(format_args!("City {}: {}", city.name, cells(marks.chain([controller.as_str()]))))
+}
+
+/// Those in trouble come first, then those that should run.
+fn named_sessions(status: &Status, size: Option<Size>) -> String {
+    let mut all = Vec::from_iter(&status.named_sessions);
+    all.sort_by_key(|it| (!it.degraded && it.last_error.is_none(), it.wake_causes.is_empty()));
+    let state = |named: &NamedStatus| {
+        named.state.map(|state| format!("{state} ({})", cell(named.bead.as_ref())))
+    };
+    let in_full = |named: &&NamedStatus| {
+        let mode = match named.mode {
+            Mode::Always => "always",
+            Mode::OnDemand => "on_demand",
+        };
+        [
+            named.identity.to_string(),
+            named.template.to_string(),
+            mode.into(),
+            state(named).unwrap_or_else(|| named.class.to_string()),
+            named.desired.to_string(),
+            cells(&named.wake_causes),
+            cells(&named.blockers),
+        ]
+    };
+    let in_brief = |named: &&NamedStatus| {
+        let class = match named.class {
+            IdentityClass::ReservedUnmaterialized => "reserved",
+            class => class.as_str(),
+        };
+        let state = state(named).unwrap_or_else(|| class.into());
+        [named.identity.to_string(), state, cells(&named.wake_causes), cells(&named.blockers)]
+    };
+    let headings = ["NAMED SESSION", "CONFIG", "MODE", "STATE", "DESIRED", "CAUSES", "BLOCKERS"];
+    let full = table(headings, all.iter().map(in_full), "");
+    if size.is_none_or(|size| fit::is_within(&full, size.columns)) {
+        return full;
+    }
+    table(["NAMED SESSION", "STATE", "CAUSES", "BLOCKERS"], all.iter().map(in_brief), "")
+}
+
+/// The configs worth a row: those in trouble, then those in use, then the idle ones.
+pub(super) fn ranked_configs(status: &Status) -> Vec<&ConfigStatus> {
+    let is_idle = |config: &ConfigStatus| config.active + config.queued == 0;
+    let mut all = Vec::from_iter(status.configs.iter().filter(|it| !it.implicit || !is_idle(it)));
+    all.sort_by_key(|it| (it.last_error.is_none() && it.scale_check_error.is_none(), is_idle(it)));
+    all
+}
+
+/// What holds a config back.
+pub(super) fn notes(config: &ConfigStatus) -> impl Iterator<Item = String> {
+    let needs =
+        (!config.waiting_for.is_empty()).then(|| format!("needs {}", cells(&config.waiting_for)));
+    let pause = config.pause.map(|pause| pause.to_string());
+    [config.suspended.then(|| "suspended".into()), pause, needs].into_iter().flatten()
+}
+
+fn configs(status: &Status) -> String {
+    let row = |config: &ConfigStatus| {
+        [
+            config.name.to_string(),
+            config.active.to_string(),
+            cell(config.max_active_sessions),
+            config.demand.map_or_else(|| "unknown".into(), |demand| demand.to_string()),
+            config.queued.to_string(),
+            cells(notes(config)),
+        ]
+    };
+    table(
+        ["CONFIG", "ACTIVE", "CAP", "DEMAND", "QUEUED", "NOTES"],
+        ranked_configs(status).into_iter().map(row),
+        "No agents are configured.",
+    )
+}

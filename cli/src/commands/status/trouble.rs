@@ -1,0 +1,71 @@
+//! What is wrong with a city, worst first, each with the next step.
+
+use gc_adapters::objects;
+use gc_core::{lifecycle::Blocker, status::NamedStatus};
+
+use crate::output::{cells, line};
+
+/// One thing that needs a person.
+pub(crate) struct Trouble {
+    pub(crate) what: String,
+    pub(crate) next: String,
+}
+
+pub(crate) fn troubles(report: &objects::Status) -> Vec<Trouble> {
+    let objects::Status { city, controller, runtime_error } = report;
+    let mut all = Vec::new();
+    let mut add =
+        |what: String, next: &str| all.push(Trouble { what: line(what), next: line(next) });
+    if !controller.running {
+        let what = if city.stopped { "the city is stopped" } else { "no controller runs" };
+        add(format!("{what}, so nothing starts"), "run `gc start`");
+    }
+    if city.suspended {
+        add("the city is suspended".into(), "run `gc resume`");
+    }
+    if let Some(why) = runtime_error {
+        add(why.clone(), "nothing starts or stops until that is put right");
+    }
+    if let Some(why) = &city.config_error {
+        let what = format!("the last good config is in force, not the one on disk: {why}");
+        add(what, "see `gc plan`");
+    }
+    for bead in &city.stranded_owners {
+        add(format!("session {bead} owns work and can never run"), "see `gc doctor`");
+    }
+    for bead in &city.name_conflicts {
+        add(format!("session {bead} holds a name that the config claims"), "see `gc doctor`");
+    }
+    for named in &city.named_sessions {
+        if let Some(what) = of_named(named, city.suspended) {
+            let name = &named.identity;
+            add(format!("{name} {what}"), &format!("see `gc session why {name}`"));
+        }
+    }
+    for config in &city.configs {
+        let name = &config.name;
+        let starts =
+            config.last_error.iter().map(|it| format!("sessions of {name} fail to start: {it}"));
+        let checks = config.scale_check_error.iter();
+        let checks = checks.map(|error| format!("the scale_check of {name} failed: {error}"));
+        for what in starts.chain(checks) {
+            add(what, &format!("see `gc session why template:{name}`"));
+        }
+    }
+    all
+}
+
+/// What holds back the whole city is said once, and not for each session.
+fn of_named(named: &NamedStatus, city_is_suspended: bool) -> Option<String> {
+    let own = Vec::from_iter(named.blockers.iter().filter(|blocker| match blocker {
+        Blocker::CityStopped => false,
+        Blocker::ConfigSuspended => !city_is_suspended,
+        _ => true,
+    }));
+    match &named.last_error {
+        Some(error) => Some(format!("failed to start: {error}")),
+        None if !named.degraded => None,
+        None if named.blockers.is_empty() => Some("should run, and is degraded".into()),
+        None => (!own.is_empty()).then(|| format!("should run, and is blocked by {}", cells(own))),
+    }
+}
