@@ -62,9 +62,10 @@ impl std::error::Error for Failure {}
 pub fn check(world: World) -> Result<Summary, Failure> {
     let began = Instant::now();
     let system = System::new(world);
-    let graph = Graph::explore(&system).map_err(|property| counterexample(&system, property))?;
-    let endings = check_liveness(&graph)?;
-    check_rest(&graph)?;
+    let graph = Graph::explore_while(&system, |_| true)
+        .map_err(|property| counterexample(&system, property))?
+        .expect("nothing gave up the search");
+    let endings = check_graph(&graph)?.len();
     let exercised = check_premises(&graph)?;
 
     let checker = system.checker().spawn_bfs().join();
@@ -79,7 +80,7 @@ pub fn check(world: World) -> Result<Summary, Failure> {
 }
 
 /// With one property, stateright's breadth-first search ends at the shortest violation.
-fn counterexample(system: &System, property: usize) -> Failure {
+pub(crate) fn counterexample(system: &System, property: usize) -> Failure {
     let name = PROPERTIES[property].name;
     let Some(path) = system.focused_on(property).checker().spawn_bfs().join().discovery(name)
     else {
@@ -91,12 +92,18 @@ fn counterexample(system: &System, property: usize) -> Failure {
     Failure::Violated(name, Story::new(system, name, &steps, &last, None).into())
 }
 
+/// Checks what only the whole graph shows, and returns its fair components.
+pub(crate) fn check_graph(graph: &Graph) -> Result<Vec<Vec<Node>>, Failure> {
+    let endings = check_liveness(graph)?;
+    check_rest(graph)?;
+    Ok(endings)
+}
+
 /// No fair component of the quiet part may hold a state that misses a goal.
-fn check_liveness(graph: &Graph) -> Result<usize, Failure> {
-    let mut endings = 0;
+fn check_liveness(graph: &Graph) -> Result<Vec<Vec<Node>>, Failure> {
+    let mut endings = Vec::new();
     for component in graph.quiet_components(Along::Recurring) {
         let Some(edges) = fair_edges(graph, &component) else { continue };
-        endings += 1;
         for goal in &GOALS {
             if let Some(&node) = component.iter().find(|node| !(goal.is_met)(graph.state(**node))) {
                 return Err(Failure::Violated(
@@ -105,6 +112,7 @@ fn check_liveness(graph: &Graph) -> Result<usize, Failure> {
                 ));
             }
         }
+        endings.push(component);
     }
     Ok(endings)
 }

@@ -17,6 +17,9 @@ use crate::{
 /// A state's position in breadth-first order.
 pub(crate) type Node = usize;
 
+/// How many states are expanded between two questions whether to go on.
+const ASK_EVERY: usize = 256;
+
 pub(crate) struct Graph {
     pub(crate) system: System,
     states: IndexSet<State, ahash::RandomState>,
@@ -65,7 +68,11 @@ impl Edge {
 
 impl Graph {
     /// Every reachable state, or the position of the first safety property that is broken.
-    pub(crate) fn explore(system: &System) -> Result<Self, usize> {
+    /// `has_room` is told now and then how many there are, and gives up the search by saying no.
+    pub(crate) fn explore_while(
+        system: &System,
+        mut has_room: impl FnMut(usize) -> bool,
+    ) -> Result<Option<Self>, usize> {
         let states: IndexSet<_, _> = system.init_states().into_iter().collect();
         let mut graph = Self {
             system: system.clone(),
@@ -86,6 +93,9 @@ impl Graph {
             if state.broken != 0 {
                 return Err(state.broken.trailing_zeros() as usize);
             }
+            if graph.offsets.len().is_multiple_of(ASK_EVERY) && !has_room(graph.states.len()) {
+                return Ok(None);
+            }
             actions.clear();
             system.actions(&state, &mut actions);
             for action in &actions {
@@ -101,7 +111,7 @@ impl Graph {
             }
             graph.offsets.push(graph.edges.len());
         }
-        Ok(graph)
+        Ok(has_room(graph.states.len()).then_some(graph))
     }
 
     pub(crate) fn states(&self) -> impl ExactSizeIterator<Item = &State> {

@@ -7,6 +7,7 @@
 //! - [`safety`] and [`liveness`] are the specification. They are written in the terms of
 //!   [`ledger`], which reads stored fields and calls none of `gc-core`'s rules.
 //! - [`check`] explores every state of a world, and tells a failure as a [`Story`].
+//! - [`verify`] does so for worlds that it cuts from a user's config.
 
 mod case;
 mod check;
@@ -22,6 +23,7 @@ mod state;
 mod step;
 mod story;
 mod system;
+pub mod verify;
 mod world;
 
 pub use self::{

@@ -29,6 +29,8 @@ pub struct World {
     pub answers: Vec<Option<u32>>,
     /// How much the environment may do.
     pub budget: Budget,
+    /// By how much the limit on starts and mints is multiplied, for a config that calls for many.
+    pub size: u32,
     /// Whether the timers of an hour or more fire: dormancy, retention and the failure window.
     pub lasts_for_days: bool,
     /// A deliberate breach of an assumption, to show that the checker can fail.
@@ -143,6 +145,7 @@ impl World {
             faults: Vec::new(),
             answers: Vec::new(),
             budget: Budget::default(),
+            size: 1,
             lasts_for_days: false,
             defect: None,
             exercises: Vec::new(),
@@ -155,7 +158,8 @@ impl World {
     /// name. Only a runaway controller goes further, and that fails the run.
     pub(crate) fn limit(&self) -> u32 {
         let Budget { commands, faults, answers, starts } = self.budget;
-        2 + 2 * [commands, faults, answers, starts].into_iter().map(u32::from).sum::<u32>()
+        let acts: u32 = [commands, faults, answers, starts].into_iter().map(u32::from).sum();
+        self.size.saturating_mul(2 + 2 * acts)
     }
 
     pub(crate) fn allows(&self, fault: Fault) -> bool {

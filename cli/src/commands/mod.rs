@@ -18,6 +18,7 @@ mod suspension;
 mod times;
 mod top;
 mod transfer;
+mod verify;
 mod why;
 mod work;
 
@@ -55,6 +56,8 @@ pub(crate) enum Family {
     Events(events::Events),
     /// Find stale owners, stale routes and name conflicts; exit 1 if there are any
     Doctor,
+    /// Model-check the config on disk for sessions that would never start; exit 1 if there are any
+    Verify(verify::Verify),
     /// Examine the config
     #[command(subcommand)]
     Config(config::Verb),
@@ -119,6 +122,7 @@ impl Family {
             Self::Events(events) => events.run(&city()?),
             Self::Completion(completion) => completion.run(out),
             Self::Doctor => doctor::run(&city()?),
+            Self::Verify(verify) => verify.run(&city()?),
             Self::Config(verb) => verb.run(&city()?),
             Self::Pack(verb) => verb.run(&city()?),
             Self::Session(verb) => verb.run(&city()?),

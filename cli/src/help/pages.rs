@@ -45,6 +45,9 @@ pub(super) const PAGES: &[Page] = pages! {
         "gc events --template worker --last 20";
     "doctor" => "{findings}":
         "gc doctor";
+    "verify" => "{bounds, worlds, suspended, findings}":
+        "gc verify",
+        "gc verify --commands 3 --faults 2   # slower, and wider";
     "config check" => "{agents, implicit_agents, named_sessions, ignored_keys, warnings}":
         "gc config check";
     "config show" => "[{kind, name, from, values: [{key, value, from: [{file, line}]}]}]":

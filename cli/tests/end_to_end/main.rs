@@ -29,4 +29,5 @@ mod top;
 mod transfer;
 mod unruly;
 mod user;
+mod verify;
 mod work;

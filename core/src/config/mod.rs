@@ -74,7 +74,7 @@ pub enum Scope {
 
 impl Scope {
     /// Whether the sessions of `agent` lie in it.
-    pub(crate) fn holds(&self, agent: &AgentId) -> bool {
+    pub fn holds(&self, agent: &AgentId) -> bool {
         match self {
             Self::City => true,
             Self::Rig(rig) => qualifier(agent.as_str()) == Some(rig.as_str()),

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 pub use self::{
     session::SessionWhy,
-    template::{Cap, TemplateWhy},
+    template::{Cap, SCALE_CHECK, TemplateWhy},
 };
 use crate::{
     config::{Scope, Template},
@@ -174,7 +174,7 @@ impl<'a> View<'a> {
             None => {
                 let waits = self.template(culprit)?.waits.into_iter();
                 // A satisfier is started whatever the check says.
-                let binding = waits.filter(|wait| wait.kind != template::SCALE_CHECK);
+                let binding = waits.filter(|wait| wait.kind != SCALE_CHECK);
                 (format!("{TEMPLATE_PREFIX}{}", culprit.id), firmest(binding))
             }
         };

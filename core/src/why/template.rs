@@ -14,7 +14,8 @@ use crate::{
     standing::Demand,
 };
 
-pub(super) const SCALE_CHECK: &str = "scale-check";
+/// The kind of a [`Factor`] that comes from a `scale_check`.
+pub const SCALE_CHECK: &str = "scale-check";
 
 /// The demand for one config's ephemerals, and what bounds it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]

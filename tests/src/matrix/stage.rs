@@ -15,6 +15,7 @@ use gc_core::{
     store::Key,
     time::{Timestamp, parse_duration},
 };
+use gc_model::verify::{Bounds, verify};
 use serde_json::{Value, json};
 
 use super::{
@@ -70,7 +71,9 @@ impl<S: Store> Stage<S> {
         let answer = answer.unwrap_or_else(
             |error| json!({"error": error.code, "message": format!("{error}; {}", error.hint)}),
         );
-        for key in ["target", "items", "answer", "why", "forecast", "error", "message"] {
+        for key in
+            ["target", "items", "answer", "why", "forecast", "verification", "error", "message"]
+        {
             keys[key] = answer[key].clone();
         }
         keys["sleeps_ms"] = json!(self.city.controller_sleep().map(|sleep| sleep.as_millis()));
@@ -94,6 +97,12 @@ impl<S: Store> Stage<S> {
                     config::parse(step.config.as_deref().ok_or("this step needs a `config`")?);
                 let offered = offered.map_err(|error| error.diagnostic.summary())?;
                 return Ok(self.city.forecast(offered.into())?.map(|it| json!({"forecast": it})));
+            }
+            ["verify", commands, faults] => {
+                let bounds = Bounds { commands: commands.parse()?, faults: faults.parse()? };
+                let (_, config) = self.city.store.read(|snapshot| snapshot.city_and_config())??;
+                let report = verify(&config, bounds, usize::MAX, |_| {});
+                return Ok(report.map(|it| json!({"verification": it})));
             }
             ["finish", name] => {
                 self.racing.remove(name).ok_or("no command of that name has begun")?

@@ -5,6 +5,7 @@ mod pass;
 mod resolver;
 mod store;
 mod stories;
+mod verification;
 
 use proptest::test_runner::{Config, RngSeed};
 
