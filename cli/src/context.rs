@@ -173,7 +173,7 @@ impl<'a> Context<'a> {
                 match outcome? {
                     Outcome::InForce { config, changed, rejected } => {
                         if let Some(why) = rejected {
-                            self.out.warning(format_args!("the last good config stays in force, not the one on disk: {why}"), "");
+                            self.out.warning(format_args!("the last good config stays in force, not the one on disk: {why}"), "`gc plan` shows the fault, or what the edit would do");
                         }
                         Ok((config, changed))
                     }

@@ -246,7 +246,9 @@ impl Client {
         } else {
             let message =
                 format!("session {subject} did not {awaited} in time; the intent is kept");
-            Err(Error::new(Code::TimedOut, message, "`gc status` shows what it waits for"))
+            let hint =
+                format!("`gc session why {}` shows what it waits for", word(subject.as_str()));
+            Err(Error::new(Code::TimedOut, message, hint))
         }
     }
 }

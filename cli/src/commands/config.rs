@@ -11,6 +11,7 @@ use crate::{
 };
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Verb {
     /// Validate the config on disk, and list the keys that have no effect
     Check,

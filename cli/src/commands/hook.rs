@@ -18,6 +18,7 @@ use crate::{
 };
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Verb {
     /// Exit 0 if the calling session is surplus or being stopped
     DrainCheck,

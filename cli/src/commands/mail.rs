@@ -16,6 +16,7 @@ use crate::{
 };
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Verb {
     /// Send mail; it waits until it is read, and wakes nobody
     Send {

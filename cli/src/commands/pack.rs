@@ -20,6 +20,7 @@ use crate::{
 };
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Verb {
     /// Fetch the city's git packs, at the commits that gc.lock pins, and pin any new ones
     Fetch {

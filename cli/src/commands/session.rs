@@ -26,6 +26,7 @@ use crate::{
 };
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Verb {
     /// Create a manual session, start it and attach to it
     New {

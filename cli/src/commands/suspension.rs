@@ -14,6 +14,7 @@ use crate::{
 };
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum AgentVerb {
     /// Stop the config's sessions, and start none until it is resumed
     Suspend {
@@ -28,6 +29,7 @@ pub(crate) enum AgentVerb {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum RigVerb {
     /// Add a rig to city.toml
     Add(super::pack::AddRig),

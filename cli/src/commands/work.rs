@@ -24,6 +24,7 @@ pub(crate) struct Sling {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Verb {
     /// Create an item with no owner and no route
     Create {

@@ -71,7 +71,7 @@ fn status_fits_the_screen_with_trouble_first() {
 #[ignore = "needs tmux"]
 fn a_long_wait_says_what_it_is_for_and_leaves_no_trace() {
     let city = City::new(&format!(
-        "daemon.shutdown_timeout = '1h'\n{SCRIBE}depends_on = ['base']
+        "daemon.shutdown_timeout = '1h'\nsession.setup_timeout = '1h'\n{SCRIBE}depends_on = ['base']
         [[agent]]\nname = 'base'\npre_start = ['{}']\nstart_command = '''trap '' TERM; {}'''",
         gate("up"),
         gate("down"),

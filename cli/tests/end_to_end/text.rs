@@ -27,7 +27,7 @@ fn no_title_body_prompt_path_or_output_becomes_an_escape() {
     city.root.push(HOSTILE);
     city.configure(&format!(
         "{SCRIBE}prompt_template = 'prompt.md'\nenv.ODD = \"{ESCAPED}\"\nscale_check = 'cat prompt.md >&2; exit 1'
-        [[agent]]\nname = 'dying'\nstart_command = 'tr -d \"\\r\" <prompt.md; exit 1'\n\"{ESCAPED}\" = 1"
+        [[agent]]\nname = 'dying'\nready_delay_ms = 30000\nstart_command = 'tr -d \"\\r\" <prompt.md; exit 1'\n\"{ESCAPED}\" = 1"
     ));
     city.write("prompt.md", HOSTILE);
     // With colours forced, nothing is stripped for not being a terminal.

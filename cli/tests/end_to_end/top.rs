@@ -4,7 +4,7 @@ use gc_adapters::controller::RECORD_VARIABLE;
 use rustix::process::Signal;
 
 use crate::{
-    city::{City, MAYOR, SCRIBE, signal, succeed, until},
+    city::{City, MAYOR, SCRIBE, gate, is_alive, signal, succeed, until},
     user::{PROMPT, User},
 };
 
@@ -138,4 +138,18 @@ fn no_key_lands_on_another_session_and_a_signal_restores_the_terminal() {
     user.sees("`gc session show gc-2` shows");
     signal(city.read("top.pid").trim().parse().unwrap(), Signal::TERM);
     has_left_cleanly(&user);
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn ctrl_c_ends_the_wait_for_a_session_to_attach_to() {
+    let slow = format!("session.startup_timeout = '1h'\n{SCRIBE}pre_start = ['{}']", gate("up"));
+    let city = City::new(&format!("session.setup_timeout = '1h'\n{slow}")).start();
+    let user = top(&city);
+    user.presses(&["a"]);
+    user.sees("Waiting for scribe: start 1 is under way");
+    user.presses(&["C-c"]);
+    until("it has ended", || !is_alive(city.read("top.pid").trim().parse().unwrap()));
+    city.write("up", "");
+    city.once("scribe", "active");
 }

@@ -1,4 +1,4 @@
-//! Lays `gc top` out. The sessions get whatever room the other panes do not need.
+//! Lays `gc top` out. The sessions have the first claim on the room.
 
 use std::fmt::Display;
 
@@ -55,10 +55,12 @@ pub(super) fn draw(frame: &mut Frame<'_>, view: &mut View) {
     let scene = &view.scene;
     let wanted = (ranked_configs(&scene.report.city).len() + 2).max(scene.waiting.0.len() + 1);
     let quarter = usize::from(body.height / 4);
+    let for_events = quarter.min(12);
+    let spare = usize::from(body.height).saturating_sub(for_events + scene.sessions.len() + 2);
     let [upper, middle, lower] = body.layout(&Layout::vertical([
         Constraint::Fill(1),
-        rows(wanted.min(quarter + 1)),
-        rows(quarter.min(12)),
+        rows(wanted.min(spare.max(quarter + 1))),
+        rows(for_events),
     ]));
     let [left, right] =
         middle.layout(&Layout::horizontal([Constraint::Fill(5), Constraint::Fill(4)]).spacing(1));
@@ -203,7 +205,7 @@ fn configs(frame: &mut Frame<'_>, area: Rect, scene: &Scene) {
         [text(&config.name).into(), slots.into(), config.queued.to_string().into(), load]
     }));
     let room = usize::from(area.height.saturating_sub(2));
-    let table = table(&all, 0..room, Some(["NAME", "UP", "QUEUED", ""]), area.width * 2 / 5);
+    let table = table(&all, 0..room, Some(["NAME", "UP", "QUEUED", ""]), area.width / 2);
     frame.render_widget(table.block(pane("Configs", room, all.len())), area);
 }
 

@@ -28,7 +28,10 @@ use ratatui::{
         execute, terminal,
     },
 };
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::{
+    consts::{SIGINT, SIGTERM},
+    flag,
+};
 
 use self::{
     scene::Scene,
@@ -51,7 +54,7 @@ pub(super) fn run(context: &Context) -> Ran {
     let context = context.without_rig();
     let view = View::new(Scene::read(&context)?);
     let terminal = ratatui::try_init().map_err(cannot_print)?;
-    let ended = Top { context, terminal, view }.watch();
+    let ended = Top { context, terminal, view, is_away: Arc::default() }.watch();
     leave_screen().map_err(cannot_print)?;
     ended.map(|()| ExitCode::SUCCESS)
 }
@@ -71,6 +74,8 @@ struct Top {
     context: Context<'static>,
     terminal: DefaultTerminal,
     view: View,
+    /// While the screen is left there is nothing to restore, so a signal ends even a long wait.
+    is_away: Arc<AtomicBool>,
 }
 
 impl Top {
@@ -78,7 +83,8 @@ impl Top {
         // A hang-up needs no handler: there is no terminal left to restore.
         let signalled = Arc::new(AtomicBool::new(false));
         for signal in [SIGINT, SIGTERM] {
-            signal_hook::flag::register(signal, signalled.clone())
+            flag::register_conditional_default(signal, self.is_away.clone())
+                .and_then(|_| flag::register(signal, signalled.clone()))
                 .map_err(|error| io_error("handle signals for", self.context.city.root(), error))?;
         }
         execute!(io::stdout(), EnableBracketedPaste).map_err(cannot_print)?;
@@ -118,7 +124,9 @@ impl Top {
     fn act(&mut self, action: Action, target: Token) -> Result<(), Error> {
         let done = if action == Action::Attach {
             leave_screen().map_err(cannot_print)?;
+            self.is_away.store(true, Ordering::Relaxed);
             let attached = self.attach(target);
+            self.is_away.store(false, Ordering::Relaxed);
             enter_screen().map_err(cannot_print)?;
             attached
         } else {
