@@ -134,7 +134,12 @@ impl City {
     }
 
     pub(crate) fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_gc"));
+        self.program(env!("CARGO_BIN_EXE_gc"), args)
+    }
+
+    /// Runs in the city, outside any session, and any controller that it starts is recorded.
+    pub(crate) fn program(&self, program: &str, args: &[&str]) -> Command {
+        let mut command = Command::new(program);
         command.args(args).current_dir(&self.root).stdin(Stdio::null());
         for (name, _) in
             std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"GC_"))

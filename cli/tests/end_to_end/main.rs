@@ -26,6 +26,7 @@ mod store_faults;
 mod terminals;
 mod text;
 mod top;
+mod transcripts;
 mod transfer;
 mod unruly;
 mod user;

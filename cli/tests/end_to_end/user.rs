@@ -1,12 +1,6 @@
 //! A person's terminal, which is a pane of 80 by 24 in a tmux server of their own.
 
-use std::{
-    env,
-    ffi::OsString,
-    path::Path,
-    process::{Command, Output},
-    thread,
-};
+use std::{env, ffi::OsString, path::Path, process::Output, thread};
 
 use crate::city::{City, eventually, text};
 
@@ -42,14 +36,9 @@ impl<'a> User<'a> {
     }
 
     pub(crate) fn tmux(&self, args: &[&str]) -> Output {
-        let mut tmux = Command::new("tmux");
-        tmux.args(["-u", "-f", "/dev/null", "-S", "outer"]).args(args);
-        for (name, _) in env::vars_os().filter(|(it, _)| it.as_encoded_bytes().starts_with(b"GC_"))
-        {
-            tmux.env_remove(name);
-        }
-        tmux.env("PATH", path_with_gc()).env("HOME", &self.0.root);
-        tmux.current_dir(&self.0.root).env_remove("TMUX").output().unwrap()
+        let mut tmux = self.0.program("tmux", &["-u", "-f", "/dev/null", "-S", "outer"]);
+        tmux.args(args).env("PATH", path_with_gc()).env("HOME", &self.0.root);
+        tmux.env_remove("TMUX").output().unwrap()
     }
 
     /// Each of `keys` is the name of a key, or else text.
