@@ -146,8 +146,12 @@ fn a_schema_of_its_own_adds_arguments_in_its_order() {
 #[test]
 fn faults_name_their_line_and_the_way_out() {
     let agent = |keys: &str| refusal(&format!("[[agent]]\nname = 'a'\n{keys}"));
-    assert!(agent("provider = 'cluade'").starts_with(
-        "city.toml:3: there is no provider `cluade`; declare it under `[providers.*]`, or choose"
+    assert_eq!(
+        agent("provider = 'cluade'"),
+        "city.toml:3: there is no provider `cluade`; did you mean claude?"
+    );
+    assert!(agent("provider = 'oracle'").starts_with(
+        "city.toml:3: there is no provider `oracle`; declare it under `[providers.*]`, or choose"
     ));
     assert_eq!(
         agent("provider = 'gemini'\noption_defaults.permission_mode = 'yolo'"),
