@@ -42,6 +42,7 @@ fn through_sqlite(criterion: &mut Criterion, sessions: u64) -> Fallible<()> {
     let (dir, scenario) = (tempfile::tempdir()?, Scenario::new(Situation::Steady, sessions)?);
     let mut store = Sqlite::open(&dir.path().join("store.db"))?;
     fill(&mut store, scenario.records.iter().cloned())?;
+    store.remember_reads();
     let mut pass = || store.read(|snapshot| scenario.pass(snapshot));
     pass()??;
     criterion.bench_function(&format!("steady through SQLite/{sessions}"), |it| it.iter(&mut pass));

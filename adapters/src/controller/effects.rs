@@ -3,7 +3,7 @@
 use std::{
     sync::{
         Arc, Condvar, Mutex, PoisonError,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicBool, AtomicUsize, Ordering},
         mpsc::Sender,
     },
     thread::{self, JoinHandle},
@@ -37,6 +37,8 @@ struct Shared {
     wakes: Sender<Wake>,
     cancel: AtomicBool,
     spawning: Mutex<usize>,
+    /// Those, and the spawns that wait their turn.
+    queued: AtomicUsize,
     spawn_ended: Condvar,
 }
 
@@ -48,9 +50,15 @@ impl Effects {
             wakes,
             cancel: AtomicBool::new(false),
             spawning: Mutex::new(0),
+            queued: AtomicUsize::new(0),
             spawn_ended: Condvar::new(),
         };
         Self { shared: Arc::new(shared), threads: Vec::new() }
+    }
+
+    /// Whether starts wait for their turn.
+    pub(super) fn is_backed_up(&self) -> bool {
+        self.shared.queued.load(Ordering::Relaxed) > CONCURRENT_SPAWNS
     }
 
     pub(super) fn issue(&mut self, effect: Effect) {
@@ -139,12 +147,14 @@ impl Shared {
 
     fn spawn(&self, kind: RuntimeKind, spawn: &Spawn) -> Result<(), RuntimeError> {
         let spawning = || self.spawning.lock().unwrap_or_else(PoisonError::into_inner);
+        self.queued.fetch_add(1, Ordering::Relaxed);
         *self
             .spawn_ended
             .wait_while(spawning(), |count| *count >= CONCURRENT_SPAWNS)
             .unwrap_or_else(PoisonError::into_inner) += 1;
         let started = self.runtimes.of_kind(kind).start(spawn);
         *spawning() -= 1;
+        self.queued.fetch_sub(1, Ordering::Relaxed);
         self.spawn_ended.notify_one();
         started
     }

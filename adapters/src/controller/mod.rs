@@ -12,6 +12,7 @@ use std::{
         Arc,
         mpsc::{self, Receiver, Sender},
     },
+    time::{Duration, Instant},
 };
 
 use gc_core::{
@@ -39,6 +40,9 @@ use crate::{
 
 /// Names a directory in which each controller leaves its [tape](gc_core::tape).
 pub const RECORD_VARIABLE: &str = "GC_RECORD";
+
+/// The longest that reports are gathered for one pass while starts queue up.
+const GATHERING: Duration = Duration::from_millis(250);
 
 /// Something for whoever watches the controller.
 #[derive(Debug)]
@@ -90,6 +94,7 @@ pub struct EventLoop {
 impl EventLoop {
     /// A loop for the holder of `seat`. A config must be in force in `store`.
     pub fn new(city: &CityDir, mut store: Sqlite, seat: Seat, role: Role) -> Result<Self, Error> {
+        store.remember_reads();
         // Before the config is read, so that no later one can be missed.
         let journal = Follower::from_now(&store)?;
         let address = command::config_in_force(&mut store)?.settings().api;
@@ -235,8 +240,17 @@ impl EventLoop {
                 self.wakes.recv_timeout(deadline.since(self.clock.carried_forward())).ok()
             }
         };
+        let mut wakes = Vec::from_iter(first.into_iter().chain(self.wakes.try_iter()));
+        // A pass for each report would take the processor from the starts that are still queued.
+        let began = Instant::now();
+        while self.effects.is_backed_up()
+            && wakes.iter().all(|wake| matches!(wake, Wake::Ended(_)))
+            && let Ok(wake) = self.wakes.recv_timeout(GATHERING.saturating_sub(began.elapsed()))
+        {
+            wakes.push(wake);
+        }
         let mut reports = Vec::new();
-        for wake in first.into_iter().chain(self.wakes.try_iter()).collect::<Vec<_>>() {
+        for wake in wakes {
             match wake {
                 Wake::Look => {}
                 Wake::Ended(report) => reports.push(report),

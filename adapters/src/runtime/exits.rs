@@ -7,7 +7,6 @@ use std::{
         fd::{AsFd, AsRawFd, OwnedFd},
         unix::net::UnixStream,
     },
-    process::Child,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     thread,
     time::Duration,
@@ -45,7 +44,7 @@ struct State {
 
 struct Watched {
     descriptor: Option<Arc<OwnedFd>>,
-    child: Option<Child>,
+    is_child: bool,
 }
 
 impl Exits {
@@ -53,20 +52,32 @@ impl Exits {
         let mut state = lock(&self.0);
         state.on_exit = Some(on_exit);
         for keeper in std::mem::take(&mut state.seen) {
-            state.watch(keeper, None);
+            state.watch(keeper, false);
         }
         self.wake(&mut state);
     }
 
-    /// Follows a keeper that was started or observed here, and reaps it if it is `child`.
-    pub(super) fn follow(&self, keeper: Process, child: Option<Child>) {
+    /// Follows a keeper that was started or observed here, and reaps it if it is our child.
+    pub(super) fn follow(&self, keeper: Process, is_child: bool) {
         let mut state = lock(&self.0);
-        if child.is_none() && state.on_exit.is_none() {
+        if !is_child && state.on_exit.is_none() {
             state.seen.insert(keeper);
-        } else if child.is_some() || !state.watched.contains_key(&keeper) || state.bell.is_none() {
-            state.watch(keeper, child);
+        } else if is_child || !state.watched.contains_key(&keeper) || state.bell.is_none() {
+            state.watch(keeper, is_child);
             self.wake(&mut state);
         }
+    }
+
+    /// Those of the followed that are proven, in one call, to run now.
+    pub(super) fn living(&self) -> HashSet<Process> {
+        let waited = lock(&self.0).descriptors();
+        let mut sources =
+            Vec::from_iter(waited.iter().map(|(_, fd)| PollFd::new(fd, PollFlags::IN)));
+        if poll(&mut sources, Some(&Timespec::default())).is_err() {
+            return HashSet::new();
+        }
+        let silent = waited.iter().zip(&sources).filter(|(_, source)| source.revents().is_empty());
+        silent.map(|((process, _), _)| *process).collect()
     }
 
     /// Drops a stopped keeper that nobody was watching.
@@ -98,20 +109,24 @@ impl Drop for Exits {
     fn drop(&mut self) {
         let mut state = lock(&self.0);
         state.on_exit = None;
-        state.watched.retain(|_, watched| watched.child.is_some());
+        state.watched.retain(|_, watched| watched.is_child);
         self.wake(&mut state);
     }
 }
 
 impl State {
-    fn watch(&mut self, keeper: Process, child: Option<Child>) {
+    fn descriptors(&self) -> Vec<(Process, Arc<OwnedFd>)> {
+        self.watched.iter().filter_map(|(at, it)| Some((*at, it.descriptor.clone()?))).collect()
+    }
+
+    fn watch(&mut self, keeper: Process, is_child: bool) {
         let watched = self.watched.entry(keeper).or_insert_with(|| {
             // The look comes second: it proves that the descriptor is not of a later process.
             let descriptor = keeper.id().and_then(process::exit_descriptor).filter(is_affordable);
             let descriptor = descriptor.filter(|_| keeper.is_alive().unwrap_or(false));
-            Watched { descriptor: descriptor.map(Arc::new), child: None }
+            Watched { descriptor: descriptor.map(Arc::new), is_child }
         });
-        watched.child = watched.child.take().or(child);
+        watched.is_child |= is_child;
     }
 }
 
@@ -130,20 +145,15 @@ fn is_affordable(descriptor: &OwnedFd) -> bool {
 
 /// Waits until something may have changed and deals with it. Says whether to go on.
 fn round(state: &Mutex<State>, mut ear: &UnixStream) -> bool {
-    let (mut waited, mut polled) = (Vec::new(), Vec::new());
-    {
+    let (waited, mut polled) = {
         let mut state = lock(state);
         if state.watched.is_empty() {
             state.bell = None;
             return false;
         }
-        for (keeper, watched) in &state.watched {
-            match &watched.descriptor {
-                Some(descriptor) => waited.push((*keeper, descriptor.clone())),
-                None => polled.push(*keeper),
-            }
-        }
-    }
+        let polled = state.watched.iter().filter(|(_, watched)| watched.descriptor.is_none());
+        (state.descriptors(), Vec::from_iter(polled.map(|(keeper, _)| *keeper)))
+    };
     let mut sources: Vec<_> = waited.iter().map(|(_, fd)| PollFd::new(fd, PollFlags::IN)).collect();
     sources.push(PollFd::from_borrowed_fd(ear.as_fd(), PollFlags::IN));
     let mut ended: Vec<_> = polled.extract_if(.., |keeper| keeper.is_gone()).collect();
@@ -160,9 +170,8 @@ fn round(state: &Mutex<State>, mut ear: &UnixStream) -> bool {
     let _ = ear.read(&mut [0; 1024]);
 
     let mut state = lock(state);
-    for mut child in ended.iter().filter_map(|keeper| state.watched.remove(keeper)?.child) {
-        let _ = child.wait();
-    }
+    let is_child = |keeper: &&Process| state.watched.remove(keeper).is_some_and(|it| it.is_child);
+    ended.iter().filter(is_child).filter_map(|keeper| keeper.id()).for_each(process::reap);
     let on_exit = state.on_exit.clone().filter(|_| !ended.is_empty());
     drop(state);
     if let Some(on_exit) = on_exit {

@@ -82,8 +82,18 @@ impl Registry {
 
     /// Every run, read as the iterator advances.
     pub(super) fn runs(&self) -> io::Result<impl Iterator<Item = io::Result<Run>>> {
+        self.runs_but(|_| None)
+    }
+
+    /// The same, without reading those that `known` gives.
+    pub(super) fn runs_but(
+        &self,
+        mut known: impl FnMut(&SessionName) -> Option<Run>,
+    ) -> io::Result<impl Iterator<Item = io::Result<Run>>> {
         let file = if_present(self.record_file())?;
-        let read = move |name| self.read(name, file.as_ref()?).transpose();
+        let read = move |name| {
+            known(&name).map(Ok).or_else(|| self.read(name, file.as_ref()?).transpose())
+        };
         Ok(self.names()?.into_iter().filter_map(read))
     }
 

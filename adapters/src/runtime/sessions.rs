@@ -1,10 +1,11 @@
 //! What both runtimes do alike: the order of a start, a stop and a listing.
 
 use std::{
+    collections::{HashMap, HashSet},
     ffi::OsString,
     io,
-    process::{Child, Command},
-    sync::{Once, atomic::AtomicBool},
+    process::Command,
+    sync::{Mutex, Once, PoisonError, atomic::AtomicBool},
     time::{Duration, Instant},
 };
 
@@ -72,8 +73,8 @@ pub(super) trait Host: Send + Sync {
 /// A keeper at its gate.
 pub(super) struct Launched {
     pub(super) keeper: Process,
-    /// Set if it is this process's to reap.
-    pub(super) child: Option<Child>,
+    /// Whether it is this process's to reap.
+    pub(super) is_child: bool,
     pub(super) pane: Option<Pane>,
 }
 
@@ -82,11 +83,19 @@ pub(super) struct Sessions<H> {
     host: H,
     exits: Exits,
     pruned: Once,
+    /// The runs of the last listing. A record cannot change while its keeper lives.
+    listed: Mutex<HashMap<SessionName, Run>>,
 }
 
 impl<H: Host> Sessions<H> {
     pub(super) fn new(registry: Registry, host: H) -> Self {
-        Self { registry, host, exits: Exits::default(), pruned: Once::new() }
+        Self {
+            registry,
+            host,
+            exits: Exits::default(),
+            pruned: Once::new(),
+            listed: Mutex::default(),
+        }
     }
 
     /// Says whether the name was free.
@@ -114,44 +123,59 @@ impl<H: Host> Sessions<H> {
     fn launch(&self, spawn: &Spawn, lock: &Lock) -> io::Result<()> {
         let (mark, file) = (Mark::new(), self.registry.record_file()?);
         let waiting = Keeper::prepare(&lock.dir, spawn, H::VARIABLES, mark, &file)?;
-        let Launched { keeper, child, pane } = self.host.launch(&spawn.name, lock, &waiting)?;
+        let Launched { keeper, is_child, pane } = self.host.launch(&spawn.name, lock, &waiting)?;
         process::set_mark(keeper, mark);
-        self.exits.follow(keeper, child);
+        self.exits.follow(keeper, is_child);
         let record = Record { tag: spawn.tag.clone(), keeper, mark, pane };
         // Returning opens the gate.
         lock.publish(&file, &record)
     }
 
     fn sightings(&self) -> io::Result<Vec<Sighting>> {
-        let runs = self.registry.runs()?.collect::<io::Result<Vec<_>>>()?;
+        let mut listed = self.listed.lock().unwrap_or_else(PoisonError::into_inner);
+        let living = self.exits.living();
+        let unchanged = |name: &SessionName| {
+            listed.remove(name).filter(|it| living.contains(&it.record.keeper))
+        };
+        let runs = self.registry.runs_but(unchanged)?.collect::<io::Result<Vec<_>>>()?;
+        listed.clear();
         if runs.is_empty() {
             return Ok(Vec::new());
         }
         let survey = self.host.survey();
         let deadline = Instant::now() + WRAPPER_GRACE;
-        let sight = |run: Run| {
-            let condition = if run.record.keeper.is_alive()? && self.has_agent(&run, deadline)? {
-                self.exits.follow(run.record.keeper, None);
+        let mut sightings = Vec::with_capacity(runs.len());
+        for run in runs {
+            let condition = if self.is_up(&run, &living, deadline)? {
                 self.host.alive(&run, &survey)?
             } else {
                 let status = keeper::status(&run.dir);
                 let exit = Exit { status, output: self.host.last_output(&run) };
                 // If it was cleared meanwhile, what was just read may be a successor's.
                 if self.tagged(&run.record.tag, &run.name)?.is_none() {
-                    return Ok(None);
+                    continue;
                 }
                 Condition::Exited(exit)
             };
-            Ok(Some(Sighting { tag: run.record.tag, name: run.name, condition }))
-        };
-        runs.into_iter().map(sight).filter_map(Result::transpose).collect()
+            let name = run.name.clone();
+            sightings.push(Sighting { tag: run.record.tag.clone(), name: name.clone(), condition });
+            listed.insert(name, run);
+        }
+        Ok(sightings)
     }
 
-    /// False once an agent that was seen has gone.
-    fn has_agent(&self, run: &Run, deadline: Instant) -> io::Result<bool> {
-        let agent = Agent::check(run, deadline)?;
+    /// Whether its keeper lives, and so does its agent if one was seen. Both are then followed.
+    fn is_up(&self, run: &Run, living: &HashSet<Process>, deadline: Instant) -> io::Result<bool> {
+        let keeper = run.record.keeper;
+        if !living.contains(&keeper) {
+            if !keeper.is_alive()? {
+                return Ok(false);
+            }
+            self.exits.follow(keeper, false);
+        }
+        let agent = Agent::check(run, living, deadline)?;
         if let Some(Agent::Running { process, .. }) = agent {
-            self.exits.follow(process, None);
+            self.exits.follow(process, false);
         }
         Ok(!matches!(agent, Some(Agent::Gone)))
     }

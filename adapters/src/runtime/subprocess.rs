@@ -2,25 +2,31 @@
 
 use std::{
     env,
+    ffi::OsStr,
     fs::File,
     io::{self, ErrorKind, Write},
     os::unix::fs::OpenOptionsExt,
-    process::{Command, Stdio},
+    process::Command,
     time::SystemTime,
 };
 
 use gc_core::{names::SessionName, runtime::Condition, time::Timestamp};
-use rustix::{io::ioctl_fionread, pipe::PIPE_BUF};
+use rustix::{
+    io::ioctl_fionread,
+    pipe::PIPE_BUF,
+    process::{Signal, kill_process},
+};
 
 use super::{
-    child::{detach, last_lines},
+    child::last_lines,
     keeper::{Keeper, make_fifo},
     log,
-    process::Process,
+    process::{self, Process},
     registry::{Lock, Run},
     sessions::{Host, Launched, REMAINS_LINES},
 };
 
+const ENTRY: &str = r#"cd "$1" && shift && . "./$0""#;
 const INPUT: &str = "input";
 /// How much of the log's end a peek reads.
 const PEEK_BYTES: u64 = 1 << 20;
@@ -39,13 +45,16 @@ impl Host for Subprocess {
         // The session is a writer of its own input, which therefore never ends.
         let input = File::options().read(true).write(true).open(lock.dir.join(INPUT))?;
         log::prepare(&lock.dir)?;
-        let mut command = Command::new("/bin/sh");
-        command.args(&keeper.arguments).args(env::var_os("PATH")).current_dir(&lock.dir);
-        command.env_clear().stdin(input).stdout(Stdio::null()).stderr(Stdio::null());
-        let mut child = detach(&mut command).spawn()?;
-        let keeper = Process::find(child.id().cast_signed())
-            .inspect_err(|_| drop(child.kill().and_then(|()| child.wait())))?;
-        Ok(Launched { keeper, child: Some(child), pane: None })
+        let [script, record_file] = keeper.arguments.each_ref().map(OsStr::new);
+        let path = env::var_os("PATH").unwrap_or_default();
+        let arguments =
+            ["-c".as_ref(), ENTRY.as_ref(), script, lock.dir.as_ref(), record_file, &path];
+        let child = process::spawn_shell(&arguments, &input)?;
+        let keeper = Process::find(child.as_raw_pid()).inspect_err(|_| {
+            let _ = kill_process(child, Signal::KILL);
+            process::reap(child);
+        })?;
+        Ok(Launched { keeper, is_child: true, pane: None })
     }
 
     fn survey(&self) {}

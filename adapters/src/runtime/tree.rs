@@ -11,11 +11,11 @@ use rustix::process::{Signal, getpid};
 use super::{
     keeper::{self, Gate},
     log,
-    process::{self, Process, Row, wait_until},
+    process::{self, Inquiry, Process, Row, wait_until},
     registry::Run,
 };
 
-/// How long killed processes get to disappear.
+/// How long killed processes get to disappear: first the session's, then its keeper and pump.
 const KILL_LIMIT: Duration = Duration::from_secs(5);
 
 /// Asks the run's processes to end, kills those left after `grace`, and returns once all are gone.
@@ -24,24 +24,27 @@ pub(super) fn end(run: &Run, grace: Duration) -> io::Result<()> {
     // So does the pump of a log, which they may still write to.
     let _gate = Gate::hold(&run.dir);
     let began = Instant::now();
-    let mut known = HashSet::new();
+    let (mut known, mut first_kill) = (HashSet::new(), None);
     loop {
+        // Judged before the look, which takes long on a busy machine.
+        let is_overdue = first_kill.is_some_and(|at: Instant| at.elapsed() > 2 * KILL_LIMIT);
         let members = members(run, &mut known)?;
         let Some(survivor) = members.first() else { return Ok(()) };
-        if began.elapsed() > grace.saturating_add(KILL_LIMIT) {
+        if is_overdue {
             let pid = survivor.process.pid;
             return Err(io::Error::other(format!(
                 "process {pid} survives SIGKILL; end it by hand"
             )));
         }
         let pump = log::pump(&run.dir);
-        let (last, first): (Vec<_>, Vec<_>) = members.iter().partition(|row| {
+        let (last, first): (Vec<&Row>, Vec<&Row>) = members.iter().partition(|row| {
             row.process == run.record.keeper
                 || [row.process.pid, row.parent].map(Some).contains(&pump)
         });
         let members = if first.is_empty() { &last } else { &first };
         let left = grace.saturating_sub(began.elapsed());
         let (signals, patience) = if left.is_zero() || first.is_empty() {
+            first_kill.get_or_insert_with(Instant::now);
             (&[Signal::KILL][..], KILL_LIMIT)
         } else {
             // A stopped process handles nothing until it is continued.
@@ -66,7 +69,8 @@ pub(super) fn processes(run: &Run) -> io::Result<Vec<Process>> {
 /// a parent's end cuts the link to its children.
 fn members(run: &Run, known: &mut HashSet<Process>) -> io::Result<Vec<Row>> {
     let keeper = run.record.keeper;
-    let mut rest = process::list(run.record.mark)?;
+    let (mark, has_strays) = (run.record.mark, !known.iter().all(|process| process.is_gone()));
+    let mut rest = process::list(Inquiry { mark, session: keeper.pid, has_strays })?;
     // A session's number is reused like a pid, so it counts only beside a member that is surely ours.
     let ended = keeper::ended_at(&run.dir);
     let proves_session = |row: &Row| {

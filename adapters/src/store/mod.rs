@@ -2,6 +2,7 @@
 
 mod fault;
 mod history;
+mod parsed;
 mod schema;
 mod sqlite;
 

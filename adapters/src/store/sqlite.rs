@@ -13,7 +13,7 @@ use gc_core::{
 };
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 
-use super::{Store, fault, schema};
+use super::{Store, fault, parsed::Parsed, schema};
 
 type Fallible<T> = Result<T, Box<dyn Error>>;
 
@@ -27,6 +27,7 @@ pub struct Sqlite {
     pub(super) connection: Connection,
     pub(super) path: PathBuf,
     id: String,
+    parsed: Parsed,
 }
 
 /// One event of the journal.
@@ -59,8 +60,13 @@ impl Sqlite {
             }
             let connection = schema::connect(path)?;
             let id = connection.query_row("SELECT id FROM store", [], |row| row.get(0))?;
-            Ok(Self { connection, path: path.into(), id })
+            Ok(Self { connection, path: path.into(), id, parsed: Parsed::default() })
         })
+    }
+
+    /// Keeps the records of each read for the next, which suits a connection that makes passes.
+    pub fn remember_reads(&mut self) {
+        self.parsed.enable();
     }
 
     /// The random ID that tells this store's runtimes from every other's.
@@ -79,7 +85,7 @@ impl Sqlite {
         let transaction = at(&self.path, || {
             Ok(self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?)
         })?;
-        let view = View { connection: &transaction, path: &self.path };
+        let view = View { connection: &transaction, path: &self.path, parsed: &self.parsed };
         look(&view);
         let mut verdicts = Vec::with_capacity(commits.len());
         for commit in commits {
@@ -130,8 +136,9 @@ pub(super) fn at<T>(path: &Path, attempt: impl FnOnce() -> Fallible<T>) -> Resul
 
 impl Store for Sqlite {
     fn read<T>(&mut self, read: impl FnOnce(&dyn Snapshot) -> T) -> Result<T, Unreadable> {
+        self.parsed.age();
         let transaction = at(&self.path, || Ok(self.connection.transaction()?))?;
-        Ok(read(&View { connection: &transaction, path: &self.path }))
+        Ok(read(&View { connection: &transaction, path: &self.path, parsed: &self.parsed }))
     }
 
     fn apply(&mut self, commits: &[Commit], now: Timestamp) -> Result<Vec<Verdict>, Unreadable> {
@@ -143,6 +150,7 @@ impl Store for Sqlite {
 struct View<'a> {
     connection: &'a Connection,
     path: &'a Path,
+    parsed: &'a Parsed,
 }
 
 impl View<'_> {
@@ -151,7 +159,7 @@ impl View<'_> {
             self.connection.prepare_cached("SELECT value FROM records WHERE key = ?")?;
         let text: Option<String> = select.query_row([key], |row| row.get(0)).optional()?;
         Ok(text
-            .map(|text| serde_json::from_str(&text))
+            .map(|text| self.parsed.parse(&text))
             .transpose()
             .map_err(|error| fault::Damaged(format!("record {key}: {error}")))?)
     }
@@ -219,7 +227,7 @@ impl Snapshot for View<'_> {
                 "SELECT value FROM postings LEFT JOIN records USING (key) WHERE name = ? ORDER BY rank, key_length, postings.key",
             )?;
             let records = select.query_and_then([index.to_string()], |row| {
-                Ok(serde_json::from_str(row.get_ref(0)?.as_str()?)?)
+                Ok(self.parsed.parse(row.get_ref(0)?.as_str()?)?)
             })?;
             records.take(usize::try_from(limit)?).collect()
         })

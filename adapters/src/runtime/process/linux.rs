@@ -4,19 +4,31 @@
 //! parentage, a session or the environment, it survives `setsid`, a double fork and `env -i`.
 
 use std::{
+    collections::{HashMap, HashSet},
+    ffi::{CString, OsStr},
     fs::{self, File},
     io::{self, Read},
-    os::fd::OwnedFd,
+    os::{
+        fd::{AsRawFd, OwnedFd},
+        unix::ffi::OsStrExt,
+    },
     path::PathBuf,
+    sync::OnceLock,
     time::SystemTime,
 };
 
+use nix::{
+    spawn::{PosixSpawnAttr, PosixSpawnFileActions, PosixSpawnFlags, posix_spawn},
+    sys::signal::SigSet,
+    unistd::getsid,
+};
 use rustix::{
     io::Errno,
     process::{Pid, PidfdFlags, Resource, Rlimit, getrlimit, pidfd_open, prlimit, setrlimit},
 };
 
-use super::{Mark, Process, Row};
+use super::{Inquiry, Mark, Process, Row};
+use crate::runtime::child::original_descriptor_limit;
 
 pub(super) fn boot_id() -> Option<String> {
     fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()
@@ -42,16 +54,73 @@ fn parse_stat(pid: i32, stat: &str) -> Option<Row> {
     })
 }
 
-/// Every process, except those that carry another mark than `mark`.
-pub(in crate::runtime) fn list(mark: Mark) -> io::Result<Vec<Row>> {
-    let mut rows = Vec::new();
+/// For each inquiry, the processes with its mark, and those with none. The latter cost the most to
+/// read, and are left out if nothing could link any of them to it.
+pub(super) fn list(inquiries: &[Inquiry]) -> io::Result<Vec<Vec<Row>>> {
+    let mut marked: HashMap<_, _> = inquiries.iter().map(|it| (it.mark, Vec::new())).collect();
+    let sessions: HashSet<_> = inquiries.iter().map(|inquiry| inquiry.session).collect();
+    let (mut unmarked, mut unread) = (Vec::new(), Vec::new());
     for pid in pids()? {
-        let carried = mark_of(pid);
-        if carried.is_none_or(|carried| carried == mark) {
-            rows.extend(row(pid)?.map(|row| Row { marked: carried.is_some(), ..row }));
+        let session = || getsid(Some(nix::unistd::Pid::from_raw(pid))).map(|it| it.as_raw());
+        match mark_of(pid).map(|mark| marked.get_mut(&mark)) {
+            Some(Some(rows)) => rows.extend(row(pid)?.map(|row| Row { marked: true, ..row })),
+            Some(None) => {}
+            None if session().is_ok_and(|it| !sessions.contains(&it)) => unread.push(pid),
+            None => unmarked.extend(row(pid)?),
         }
     }
-    Ok(rows)
+    let is_linked = |row: &Row| !row.zombie && (row.marked || sessions.contains(&row.session));
+    if inquiries.iter().any(|inquiry| inquiry.has_strays)
+        || marked.values().flatten().chain(&unmarked).any(is_linked)
+    {
+        for pid in unread {
+            unmarked.extend(row(pid)?);
+        }
+    }
+    Ok(inquiries.iter().map(|it| [&marked[&it.mark][..], &unmarked].concat()).collect())
+}
+
+/// Starts `/bin/sh` as [`detach`](crate::runtime::child::detach) would, with no environment and no
+/// output. That has to fork, which in a controller costs more than the rest of a start.
+pub(in crate::runtime) fn spawn_shell(arguments: &[&OsStr], input: &File) -> io::Result<Pid> {
+    keep_descriptors_to_ourselves()?;
+    let nowhere = File::options().write(true).open("/dev/null")?;
+    let mut files = PosixSpawnFileActions::init()?;
+    files.add_dup2(input.as_raw_fd(), 0)?;
+    files.add_dup2(nowhere.as_raw_fd(), 1)?;
+    files.add_dup2(1, 2)?;
+    let mut attributes = PosixSpawnAttr::init()?;
+    attributes.set_sigdefault(&SigSet::all())?;
+    attributes.set_sigmask(&SigSet::empty())?;
+    attributes.set_flags(
+        PosixSpawnFlags::from_bits_retain(libc::POSIX_SPAWN_SETSID.into())
+            | PosixSpawnFlags::POSIX_SPAWN_SETSIGDEF
+            | PosixSpawnFlags::POSIX_SPAWN_SETSIGMASK,
+    )?;
+    let words = [OsStr::new("/bin/sh")].into_iter().chain(arguments.iter().copied());
+    let words = words.map(|word| CString::new(word.as_bytes())).collect::<Result<Vec<_>, _>>()?;
+    let pid = posix_spawn("/bin/sh", &files, &attributes, &words, &[] as &[CString])?;
+    let pid = Pid::from_raw(pid.as_raw()).ok_or(io::ErrorKind::InvalidData)?;
+    // This fails only if the hard limit has been lowered since, and then that one holds.
+    let _ = prlimit(Some(pid), Resource::Nofile, original_descriptor_limit());
+    Ok(pid)
+}
+
+/// Rust opens every descriptor so that no child gets it, but this process may have inherited others.
+// No safe call can reach a descriptor that nothing owns.
+#[allow(unsafe_code)]
+fn keep_descriptors_to_ourselves() -> io::Result<()> {
+    static DONE: OnceLock<()> = OnceLock::new();
+    if DONE.get().is_none() {
+        for entry in fs::read_dir("/proc/self/fd")? {
+            if let Some(number @ 3..) = entry?.file_name().to_str().and_then(|it| it.parse().ok()) {
+                // SAFETY: this takes no pointer, and only sets a flag if the number is in use.
+                unsafe { libc::fcntl(number, libc::F_SETFD, libc::FD_CLOEXEC) };
+            }
+        }
+        let _ = DONE.set(());
+    }
+    Ok(())
 }
 
 /// Every marked process that leads a session, as keepers do, with its working directory.

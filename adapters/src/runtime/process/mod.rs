@@ -1,5 +1,6 @@
 //! The system's processes, each known by more than its reusable number.
 
+mod census;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "portable.rs")]
 mod system;
@@ -12,11 +13,15 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::{
+    io::retry_on_intr,
+    process::{Pid, Signal, WaitOptions, kill_process, waitpid},
+};
 use serde::{Deserialize, Serialize};
 
-pub(super) use self::system::{
-    clear_own_mark, exit_descriptor, keepers, list, names, set_mark, started_before,
+pub(super) use self::{
+    census::{Inquiry, list},
+    system::{clear_own_mark, exit_descriptor, keepers, names, set_mark, spawn_shell, started_before},
 };
 
 /// The longest pause between two looks at something that is waited for.
@@ -31,6 +36,7 @@ pub(super) struct Process {
 }
 
 /// A row of the process table.
+#[derive(Clone, Copy)]
 pub(super) struct Row {
     pub(super) process: Process,
     pub(super) parent: i32,
@@ -41,7 +47,7 @@ pub(super) struct Row {
 }
 
 /// A random number for one start. Where the system allows, all of its processes inherit it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Mark(pub(super) u64);
 
 impl Mark {
@@ -81,6 +87,11 @@ impl Process {
     pub(super) fn id(self) -> Option<Pid> {
         Pid::from_raw(self.pid.max(0))
     }
+}
+
+/// Collects a child that has ended, or is about to.
+pub(super) fn reap(child: Pid) {
+    let _ = retry_on_intr(|| waitpid(Some(child), WaitOptions::empty()));
 }
 
 pub(super) fn boot_id() -> Option<&'static str> {

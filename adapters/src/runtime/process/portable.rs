@@ -1,17 +1,20 @@
 //! The process table on systems without `/proc`. They have no marks and no exit descriptors.
 
 use std::{
+    ffi::OsStr,
+    fs::File,
     io,
     os::fd::OwnedFd,
     path::{Path, PathBuf},
-    process::Command,
+    process::{Command, Stdio},
     time::{Duration, SystemTime},
 };
 
 use rustix::process::Pid;
 use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
-use super::{Mark, Process, Row};
+use super::{Inquiry, Mark, Process, Row};
+use crate::runtime::child::detach;
 
 pub(super) fn boot_id() -> Option<String> {
     // The boot time would not do: it moves when the clock is set.
@@ -23,13 +26,20 @@ pub(super) fn row(pid: i32) -> io::Result<Option<Row>> {
     Ok(rows(ProcessesToUpdate::Some(&[sysinfo::Pid::from_u32(pid.cast_unsigned())])).pop())
 }
 
-pub(in crate::runtime) fn list(_mark: Mark) -> io::Result<Vec<Row>> {
+pub(super) fn list(inquiries: &[Inquiry]) -> io::Result<Vec<Vec<Row>>> {
     let rows = rows(ProcessesToUpdate::All);
     if rows.is_empty() {
         Err(io::Error::other("the process table is unreadable"))
     } else {
-        Ok(rows)
+        Ok(vec![rows; inquiries.len()])
     }
+}
+
+/// Starts `/bin/sh`, detached, with no environment and no output.
+pub(in crate::runtime) fn spawn_shell(arguments: &[&OsStr], input: &File) -> io::Result<Pid> {
+    let mut command = Command::new("/bin/sh");
+    command.args(arguments).env_clear().stdin(input.try_clone()?);
+    Ok(Pid::from_child(&detach(command.stdout(Stdio::null()).stderr(Stdio::null())).spawn()?))
 }
 
 fn rows(which: ProcessesToUpdate) -> Vec<Row> {

@@ -132,7 +132,7 @@ impl Host for Tmux {
         let answer = answer?;
         let (server, keeper, id, tty) = parse_launch(&answer).ok_or_else(|| unexpected(&answer))?;
         let pane = Pane { server: Process::find(server)?, id, tty: tty.into() };
-        Ok(Launched { keeper: Process::find(keeper)?, child: None, pane: Some(pane) })
+        Ok(Launched { keeper: Process::find(keeper)?, is_child: false, pane: Some(pane) })
     }
 
     fn survey(&self) -> Self::Survey {

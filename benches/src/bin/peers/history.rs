@@ -53,6 +53,7 @@ pub(crate) fn with_past(records: u64) -> Fallible<Bench> {
 pub(crate) fn pass_timer(bench: &Bench) -> Fallible<impl FnMut() -> Fallible<Duration> + use<>> {
     let city = CityDir::at(&bench.path(""))?;
     let mut store = city.store()?;
+    store.remember_reads();
     let observation: Observation =
         gc_adapters::runtimes::Runtimes::new(&city, store.id()).observe();
     Ok(move || {
