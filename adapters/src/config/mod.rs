@@ -53,7 +53,7 @@ pub use self::{
     diagnostic::Diagnostic,
     edit::{Added, NewRig, add_rig},
     fetch::{Pinned, Pins, fetch},
-    presets::preset_names,
+    presets::{has_permission_mode, preset_names},
     show::{Section, Setting, Written},
 };
 

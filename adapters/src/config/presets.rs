@@ -27,9 +27,17 @@ static PRESETS: LazyLock<Result<Providers, Diagnostic>> = LazyLock::new(|| {
     tables.into_iter().map(read).collect()
 });
 
+pub(super) const PERMISSION_MODE: &str = "permission_mode";
+
 /// The names of the built-in providers.
 pub fn preset_names() -> impl Iterator<Item = &'static str> {
     PRESETS.iter().flat_map(BTreeMap::keys).map(String::as_str)
+}
+
+/// Whether the built-in provider `name` has permission checks to keep or turn off.
+pub fn has_permission_mode(name: &str) -> bool {
+    let preset = PRESETS.iter().filter_map(|presets| presets.get(name));
+    preset.flat_map(|it| it.options_schema.iter().flatten()).any(|it| it.key == PERMISSION_MODE)
 }
 
 /// A provider with everything that it inherits.

@@ -14,13 +14,12 @@ use super::{
     city::{RigDecl, Workspace},
     declaration::AgentDecl,
     diagnostic::{Diagnostic, Place},
-    presets::{Lineage, lineage},
+    presets::{PERMISSION_MODE, Lineage, lineage},
     provider::{ProviderDecl, flagged},
     table::{Origin, Remarks},
 };
 use crate::launch::quoted;
 
-const PERMISSION_MODE: &str = "permission_mode";
 
 /// What a process inherits from.
 pub(super) struct Launchers<'a> {
@@ -43,6 +42,18 @@ impl Launchers<'_> {
         };
         let start_command = agent.start_command.as_ref().or(self.workspace.start_command.as_ref());
         let process = self.process(provider, start_command, own_keys(agent))?;
+        if let Some((name, place)) = provider.filter(|_| start_command.is_some())
+            && agent.prompt_template.is_some()
+            && agent.prompt_mode.is_none()
+        {
+            self.remarks.warn(place.report(
+                format!("a `start_command` runs in place of `{name}`, and is given no prompt"),
+                format!(
+                    "set `prompt_mode` on its agents (\"arg\", or \"none\" to keep it so), or give \
+                     the program as `command` under [providers.{name}]"
+                ),
+            ));
+        }
         let live = |command: &String, dir: &Path| LiveCommand {
             command: command.clone(),
             config_dir: text(dir),

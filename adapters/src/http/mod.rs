@@ -28,7 +28,7 @@ use gc_core::{
 };
 use tokio::sync::watch;
 
-pub use self::{openapi::openapi, refusal::status_of};
+pub use self::openapi::openapi;
 use self::{service::Service, token::Token};
 use crate::city::CityDir;
 

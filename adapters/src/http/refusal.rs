@@ -30,7 +30,7 @@ pub(super) struct Refusal {
 }
 
 /// The HTTP status of an error.
-pub fn status_of(code: Code) -> StatusCode {
+fn status_of(code: Code) -> StatusCode {
     match code {
         Code::QualificationRequired
         | Code::InvalidSurfaceClass

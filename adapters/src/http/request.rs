@@ -10,9 +10,10 @@ use gc_core::{
     command::{Ambient, Command, Idempotency, Invocation},
     config::Fingerprint,
 };
+use percent_encoding::percent_decode_str;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
-use utoipa::IntoParams;
+use utoipa::{IntoParams, ToSchema};
 
 use super::{limits::KEY_BYTES, refusal::Refusal};
 
@@ -83,16 +84,44 @@ pub(super) struct Envelope {
     idempotency: Option<Idempotency>,
 }
 
+fn one_rig(query: Option<String>, field: Option<String>) -> Result<Option<String>, Refusal> {
+    match (query, field) {
+        (Some(query), Some(field)) if query != field => Err(Refusal::invalid(
+            format!("the query names the rig `{query}`, and the body `{field}`"),
+            "name it once",
+        )),
+        (query, field) => Ok(query.or(field)),
+    }
+}
+
+/// The body of a route that needs none. A rig in it must not be missed, or the request would act on
+/// the city's session of the same name.
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct OnlyRig {
+    rig: Option<String>,
+}
+
+impl OnlyRig {
+    /// The request's rig, of which `query` is the one in its URL.
+    pub(super) fn or(self, query: Option<String>) -> Result<Option<String>, Refusal> {
+        one_rig(query, self.rig)
+    }
+}
+
+impl<S: Send + Sync> FromRequest<S> for OnlyRig {
+    type Rejection = Refusal;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Refusal> {
+        let bytes = body(request, state).await?;
+        if bytes.is_empty() { Ok(Self::default()) } else { object(&bytes).and(parse(&bytes)) }
+    }
+}
+
 impl Envelope {
     /// The request's rig, of which `field` is the one in its body.
     pub(super) fn rig(&self, field: Option<String>) -> Result<Option<String>, Refusal> {
-        match (self.rig.clone(), field) {
-            (Some(query), Some(field)) if query != field => Err(Refusal::invalid(
-                format!("the query names the rig `{query}`, and the body `{field}`"),
-                "name it once",
-            )),
-            (query, field) => Ok(query.or(field)),
-        }
+        one_rig(self.rig.clone(), field)
     }
 
     /// `command` under the request's key, if it has one.
@@ -107,21 +136,26 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Posted<T> {
     type Rejection = Refusal;
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Refusal> {
-        let (mut head, body) = request.into_parts();
+        let (mut head, rest) = request.into_parts();
         let Query(InRig { rig }) = Query::from_request_parts(&mut head, state).await?;
         let key = scoped_key(&head)?;
-        let bytes = Bytes::from_request(Request::from_parts(head, body), state).await;
-        let bytes = bytes.map_err(|fault| malformed(fault.body_text()))?;
-        let value: Value = parse(&bytes)?;
-        if !value.is_object() {
-            return Err(malformed("the body is not a JSON object"));
-        }
+        let bytes = body(Request::from_parts(head, rest), state).await?;
+        let value = object(&bytes)?;
         // A `Value` sorts its keys, so neither their order nor white space makes another request.
         let digest =
             || Fingerprint::of_texts(rig.as_deref().into_iter().chain([&*value.to_string()]));
         let idempotency = key.map(|key| Idempotency { key: key.into(), request: digest() });
         Ok(Self(parse(&bytes)?, Envelope { rig, idempotency }))
     }
+}
+
+async fn body(request: Request, state: &(impl Send + Sync)) -> Result<Bytes, Refusal> {
+    Bytes::from_request(request, state).await.map_err(|fault| malformed(fault.body_text()))
+}
+
+fn object(bytes: &[u8]) -> Result<Value, Refusal> {
+    let value = Some(parse(bytes)?).filter(Value::is_object);
+    value.ok_or_else(|| malformed("the body is not a JSON object"))
 }
 
 fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Refusal> {
@@ -133,7 +167,7 @@ fn scoped_key(head: &Parts) -> Result<Option<String>, Refusal> {
     let Some(key) = head.headers.get("Idempotency-Key") else { return Ok(None) };
     match key.to_str() {
         Ok(key) if (1..=KEY_BYTES).contains(&key.len()) => {
-            Ok(Some(format!("{} {key}", head.uri.path())))
+            Ok(Some(format!("{} {key}", percent_decode_str(head.uri.path()).decode_utf8_lossy())))
         }
         _ => Err(Refusal::invalid(
             format!("an Idempotency-Key is 1 to {KEY_BYTES} ASCII characters"),

@@ -77,6 +77,17 @@ fn a_retry_after_the_controller_was_killed_gets_the_same_session() {
 }
 
 #[test]
+fn a_key_counts_however_its_path_is_spelled() {
+    let city = City::serving(SCRIBE);
+    let send = |target: &str| {
+        let line = format!("POST /v0/session/{target}/messages");
+        city.api().send(&line, &[("Idempotency-Key", "k")], r#"{"message": "hi"}"#)
+    };
+    let (first, second) = (send("scribe"), send("%73cribe"));
+    assert_eq!((first.0, &first.1["id"]), (202, &second.1["id"]));
+}
+
+#[test]
 fn provider_create_stores_what_session_new_does() {
     let city = city_of_bots();
     city.api().expect(201, "POST /v0/sessions", &CREATE.replace(r#", "message": "hello""#, ""));
@@ -218,6 +229,9 @@ fn a_bad_request_is_refused_and_stores_nothing() {
             r#"{"to": "scribe", "from": "ghost", "body": "hi"}"#,
             "404 session_not_found",
         ),
+        ("POST /v0/session/scribe/close", r#"{"rig": "ghost"}"#, "404 rig_not_found"),
+        ("POST /v0/session/scribe/pin", r#"{"rig": "ghost"}"#, "404 rig_not_found"),
+        ("POST /v0/session/scribe/pin", r#"{"rigg": "app"}"#, "400 invalid_input"),
         ("GET /v0/sessions?limit=0", "", "400 invalid_input"),
         ("GET /v0/sessions?state=dozing", "", "400 invalid_input"),
         ("GET /v0/session/%ff", "", "400 invalid_input"),

@@ -152,7 +152,6 @@ fn permission_checks_go_only_when_the_config_says_so() {
 fn the_city_that_init_writes_for_claude_runs_as_it_is() {
     let city = City::empty("tmux");
     city.gc("init --provider claude");
-    assert_eq!(text(&city.run("config check").stderr), "");
     let stand_in = start_with(&city, "claude");
     city.gc("sling template:worker job");
     for handle in ["mayor", "worker-1"] {
@@ -168,4 +167,23 @@ fn the_city_that_init_writes_for_claude_runs_as_it_is() {
     }
     city.gc("session nudge mayor hello");
     until("the mayor hears it", || stand_in.messages("mayor").contains(&"hello".into()));
+}
+
+#[test]
+fn the_city_that_init_writes_for_any_preset_draws_no_warning() {
+    for preset in gc_adapters::config::preset_names() {
+        let city = City::empty("tmux");
+        city.gc(&format!("init --provider {preset}"));
+        assert_eq!(text(&city.run("config check").stderr), "", "{preset}");
+    }
+}
+
+#[test]
+fn a_start_command_that_would_lose_its_prompt_draws_a_warning() {
+    let city = City::empty("tmux");
+    city.write("prompt.md", PROMPT);
+    configure(&city, "claude", "start_command = 'claude'");
+    assert!(text(&city.run("config check").stderr).contains("is given no prompt"));
+    configure(&city, "claude", "start_command = 'claude'\nprompt_mode = 'arg'");
+    assert_eq!(text(&city.run("config check").stderr), "");
 }

@@ -81,7 +81,7 @@ type Decided<T = Outcome> = Result<T, Halt>;
 struct Deciding<'a> {
     txn: Transaction<'a>,
     rig: Option<RigName>,
-    caller: Option<&'a Caller>,
+    caller: Option<Caller>,
     goal: Option<Goal>,
     blocked: Option<Error>,
 }
@@ -96,7 +96,7 @@ pub(crate) fn decide(
         _ => Transaction::begin(snapshot, now)?,
     };
     let mut deciding =
-        Deciding { txn, rig: None, caller: invocation.caller.as_ref(), goal: None, blocked: None };
+        Deciding { txn, rig: None, caller: invocation.caller.clone(), goal: None, blocked: None };
     deciding.rig = deciding.ambient_rig(&invocation.rig)?;
     let stray = deciding.stray_caller()?;
     let outcome = match &invocation.idempotency {
@@ -117,6 +117,11 @@ impl Deciding<'_> {
     fn run(&mut self, command: &Command) -> Decided {
         match command {
             Command::Session(action, target) => self.act_on_session(*action, target),
+            Command::For(actor, command) => {
+                let actor = session::existing(self.session(&surface::ACTING, actor)?)?;
+                self.caller = Some(Caller { bead: actor.id.clone(), epoch: None });
+                self.run(command)
+            }
             Command::New(creation) => self.create_session(&surface::NEW, creation),
             Command::ProviderCreate(creation) => {
                 self.create_session(&surface::PROVIDER_CREATE, creation)
@@ -203,14 +208,14 @@ impl Deciding<'_> {
     }
 
     fn caller_bead(&mut self) -> Result<Option<Arc<Bead>>, Error> {
-        self.caller.map_or(Ok(None), |caller| self.txn.by_id(caller.bead.token()))
+        self.caller.as_ref().map_or(Ok(None), |caller| self.txn.by_id(caller.bead.token()))
     }
 
     /// The refusal that is due to a caller whose epoch has been revoked.
     fn stray_caller(&mut self) -> Result<Option<Error>, Error> {
-        let Some(Caller { bead: id, epoch: Some(epoch) }) = self.caller else { return Ok(None) };
+        let Some(Caller { bead: id, epoch: Some(epoch) }) = self.caller.clone() else { return Ok(None) };
         let current =
-            self.caller_bead()?.is_some_and(|bead| bead.run.is_some() && bead.epoch == *epoch);
+            self.caller_bead()?.is_some_and(|bead| bead.run.is_some() && bead.epoch == epoch);
         Ok((!current).then(|| {
             let message = format!(
                 "this process is from an earlier run of session {id}, which may no longer act"

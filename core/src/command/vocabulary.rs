@@ -1,6 +1,6 @@
 //! The commands, their outcomes, and the surface that each resolves on.
 
-use alloc::{boxed::Box, string::String, sync::Arc, vec::Vec};
+use alloc::{boxed::Box, boxed::Box, string::String, sync::Arc, vec::Vec};
 use core::time::Duration;
 
 use super::{Creation, EventFilter, Idempotency, Placement, Reload, Suspendable};
@@ -66,6 +66,8 @@ pub struct Caller {
 pub enum Command {
     /// Does something to one session.
     Session(Action, Token),
+    /// Gives a command as if this session had: an operator claims work or sends mail for it.
+    For(Token, Box<Command>),
     /// Creates a manual session of a config.
     New(Creation),
     /// The same, by a provider's name.
@@ -262,6 +264,9 @@ impl Command {
             Self::CreateWork { placement, .. } | Self::PlaceWork(_, placement) => {
                 placement.surfaces().collect()
             }
+            Self::For(_, command) => {
+                [surface::ACTING.registration].into_iter().chain(command.surfaces()).collect()
+            }
             Self::Events { session, template } => {
                 let session = session.as_ref().map(|_| surface::EVENTS_OF_SESSION.registration);
                 let template = template.as_ref().map(|_| surface::EVENTS_OF_TEMPLATE.registration);
@@ -298,6 +303,7 @@ impl Command {
             Self::Prime(target) => target.as_ref().map(|_| surface::PRIME.registration)?,
             Self::Import(_) => surface::IMPORT.registration,
             Self::SetSuspended(Suspendable::Rig(_) | Suspendable::City, _)
+            | Self::For(..)
             | Self::Prune { .. }
             | Self::Events { .. }
             | Self::CreateWork { .. }

@@ -87,6 +87,7 @@ registry! {
     CLOSE: Session, History, "session close";
     SHOW: Session, History, "session show";
     WHY_SESSION: Session, History, "session why";
+    ACTING: Session, History, "the acting session";
     MAIL_INBOX: Session, History, "mail inbox";
     MAIL_CHECK: Session, History, "mail check";
     MAIL_COUNT: Session, History, "mail count";

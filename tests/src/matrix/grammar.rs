@@ -68,6 +68,9 @@ pub(super) fn reload(city_toml: &str, trigger: Trigger) -> Command {
 }
 
 pub(super) fn command(mut words: Words, step: &Step) -> Fallible<Command> {
+    if let Some(actor) = words.option("--for") {
+        return Ok(Command::For(actor.into(), command(words, step)?.into()));
+    }
     let [claim, raw, execution, notify] =
         ["--claim", "--raw", "--execution", "--notify"].map(|flag| words.flag(flag));
     let [alias, template, before, dedup_key] =

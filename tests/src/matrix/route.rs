@@ -60,8 +60,12 @@ impl Route {
         if !is_operator || (step.caller.is_some() && !can_act) {
             return None;
         }
+        let command = match &step.caller {
+            Some(caller) => Command::For(caller.as_str().into(), command.into()),
+            None => command,
+        };
         let mut query = Vec::new();
-        let (method, pattern, id, body) = request(&command, wait, &step.caller, &mut query)?;
+        let (method, pattern, id, body) = request(&command, wait, None, &mut query)?;
         query.extend(step.rig.clone().map(|rig| ("rig", rig)));
         let body = Some(body).filter(|body| !body.is_null());
         Some(Self { method, pattern, id: id.into(), query, body, key, command, wait, is_lookup })
@@ -109,7 +113,7 @@ fn placed(mut body: Value, placement: &Placement) -> Value {
 fn request<'a>(
     command: &'a Command,
     wait: bool,
-    caller: &Option<String>,
+    actor: Option<&str>,
     query: &mut Vec<(&'static str, String)>,
 ) -> Option<(&'static str, String, &'a str, Value)> {
     let post = |path: &str, id, body| ("post", format!("/v0/{path}"), id, body);
@@ -123,6 +127,7 @@ fn request<'a>(
         post("sessions", "", body)
     };
     Some(match command {
+        Command::For(actor, command) => request(command, wait, Some(actor.as_str()), query)?,
         Command::New(creation) => create("agent", creation),
         Command::ProviderCreate(creation) => create("provider", creation),
         Command::Session(Action::Attach | Action::Peek, _) => return None,
@@ -152,12 +157,12 @@ fn request<'a>(
             patch("work/{id}", work.as_str(), placed(json!({}), placement))
         }
         Command::Claim(work) => {
-            post("work/{id}/claim", work.as_str(), json!({"session_id": caller.as_ref()?}))
+            post("work/{id}/claim", work.as_str(), json!({"session_id": actor?}))
         }
         Command::Requeue(work) => post("work/{id}/requeue", work.as_str(), Value::Null),
         Command::Finish(work) => post("work/{id}/close", work.as_str(), Value::Null),
         Command::SendMail { to, body, notify, .. } => {
-            post("mail", "", json!({"to": to, "from": caller, "body": body, "notify": notify}))
+            post("mail", "", json!({"to": to, "from": actor, "body": body, "notify": notify}))
         }
         Command::Mailbox(MailboxView::Inbox, to) => {
             query.extend(to.iter().map(|to| ("to", to.to_string())));

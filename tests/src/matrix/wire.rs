@@ -5,7 +5,7 @@ use std::{fs, net::Ipv4Addr, sync::mpsc, thread};
 
 use gc_adapters::{
     city::CityDir,
-    http::{Listener, Server, status_of},
+    http::{Listener, Server},
     store::Store,
 };
 use gc_core::{
@@ -68,7 +68,7 @@ impl Wire {
         }
         let text = |key: &str| error[key].as_str().unwrap_or_default();
         let code = Code::parse(text("code")).ok_or_else(|| format!("{status}: {body}"))?;
-        if status >= 400 && status != status_of(code) {
+        if status >= 400 && !is_documented(code, status) {
             return Err(format!("{code} came with the status {status}").into());
         }
         // These are refusals of what was found, so the lookup itself succeeded.
@@ -122,6 +122,13 @@ impl Wire {
             }
         }
     }
+}
+
+/// Whether the manual's table of errors has `code` under `status`.
+fn is_documented(code: Code, status: u16) -> bool {
+    let rows = include_str!("../../../docs/http.md").lines().filter_map(|row| row.split_once(" | "));
+    rows.filter(|(statuses, _)| statuses.contains(&status.to_string()))
+        .any(|(_, codes)| codes.contains(&format!("`{code}`")))
 }
 
 fn send(request: ureq::http::Request<String>) -> Fallible<(u16, Value)> {

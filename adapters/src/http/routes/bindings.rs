@@ -2,7 +2,7 @@
 
 use axum::{Json, extract::State, http::StatusCode};
 use gc_core::{
-    command::{Command, Outcome},
+    command::{Action, Command, Outcome},
     delivery, names,
 };
 use serde::{Deserialize, Serialize};
@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::{Answer, Made, Routes, Shared, shown};
+use super::{Answer, Made, Routes, Shared};
 use crate::http::{
     page::Page,
     refusal::Refusal,
@@ -157,7 +157,11 @@ async fn list_bindings(
     State(service): Shared,
     Query(OfSession { session_id, rig }): Query<OfSession>,
 ) -> Answer<Page<Binding>> {
-    let bead = shown(&service, session_id, rig).await?;
+    let show = Command::Session(Action::Show, session_id.into());
+    let bead = match service.run(in_rig(rig, show)).await? {
+        Outcome::Details(bead, _) => bead,
+        other => return Err(other.into()),
+    };
     let binding = |conversation: &names::Conversation| Binding {
         conversation: conversation.to_string(),
         session_id: bead.id.to_string(),

@@ -2,14 +2,14 @@
 
 use axum::{Json, extract::State, http::StatusCode};
 use gc_core::{
-    command::{Command, Invocation, MailboxView, Outcome},
+    command::{Command, MailboxView, Outcome},
     names::HUMAN,
 };
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::{Answer, Made, Routes, Shared, acting_for, shown};
+use super::{Answer, Made, Routes, Shared};
 use crate::{
     http::{
         page::Page,
@@ -81,17 +81,17 @@ struct NewMail {
     responses((status = 201, body = Mail)),
 )]
 async fn send_mail(State(service): Shared, Posted(new, envelope): Posted<NewMail>) -> Made<Mail> {
-    let caller = match new.from.filter(|from| from != HUMAN) {
-        Some(from) => acting_for(&*shown(&service, from, envelope.rig(new.rig.clone())?).await?),
-        None => None,
-    };
     let command = Command::SendMail {
         to: new.to.into(),
         subject: new.subject,
         body: new.body.unwrap_or_default(),
         notify: new.notify.unwrap_or(false),
     };
-    let sent = service.run(Invocation { caller, ..envelope.once(new.rig, command)? }).await?;
+    let command = match new.from.filter(|from| from != HUMAN) {
+        Some(from) => Command::For(from.into(), command.into()),
+        None => command,
+    };
+    let sent = service.run(envelope.once(new.rig, command)?).await?;
     Ok((StatusCode::CREATED, mail(sent)?))
 }
 

@@ -19,7 +19,7 @@ use crate::{
     http::{
         page::{Page, filter, selected},
         refusal::Refusal,
-        request::{Id, InRig, Key, Posted, Query, in_rig},
+        request::{Id, InRig, Key, OnlyRig, Posted, Query, in_rig},
     },
     objects::{self, Details, Nudge, Session},
 };
@@ -135,9 +135,9 @@ struct Awaited {
 }
 
 impl Awaited {
-    fn of(self, action: Action, target: String) -> Invocation {
-        let invocation = in_rig(self.rig, Command::Session(action, target.into()));
-        Invocation { wait: self.wait.unwrap_or(true), ..invocation }
+    fn of(self, action: Action, target: String, body: OnlyRig) -> Result<Invocation, Refusal> {
+        let invocation = in_rig(body.or(self.rig)?, Command::Session(action, target.into()));
+        Ok(Invocation { wait: self.wait.unwrap_or(true), ..invocation })
     }
 }
 
@@ -150,14 +150,16 @@ struct Retained {
 /// Lift a session's hold or quarantine, and start it
 #[utoipa::path(
     post, path = "/v0/session/{id}/wake", tag = "sessions", params(Id, Awaited),
+    request_body = Option<OnlyRig>,
     responses((status = 200, body = Session), (status = 202, body = Retained)),
 )]
 async fn wake_session(
     State(service): Shared,
     Id(target): Id,
     Query(awaited): Query<Awaited>,
+    body: OnlyRig,
 ) -> Result<Response, Refusal> {
-    Ok(match service.run(awaited.of(Action::Wake, target)).await? {
+    Ok(match service.run(awaited.of(Action::Wake, target, body)?).await? {
         Outcome::Retained(identity, _) => {
             let retained = Retained { identity: identity.to_string() };
             (StatusCode::ACCEPTED, Json(retained)).into_response()
@@ -169,25 +171,32 @@ async fn wake_session(
 /// End a session for good; it must own no unfinished work
 #[utoipa::path(
     post, path = "/v0/session/{id}/close", tag = "sessions", params(Id, Awaited),
+    request_body = Option<OnlyRig>,
     responses((status = 200, body = Session)),
 )]
 async fn close_session(
     State(service): Shared,
     Id(target): Id,
     Query(awaited): Query<Awaited>,
+    body: OnlyRig,
 ) -> Answer<Session> {
-    session(service.run(awaited.of(Action::Close, target)).await?)
+    session(service.run(awaited.of(Action::Close, target, body)?).await?)
 }
 
 macro_rules! actions {
     ($($handler:ident: $action:ident, $path:literal, $summary:literal;)+) => {$(
         #[utoipa::path(
             post, path = $path, tag = "sessions", summary = $summary, params(Id, InRig),
-            responses((status = 200, body = Session)),
+            request_body = Option<OnlyRig>, responses((status = 200, body = Session)),
         )]
-        async fn $handler(service: Shared, target: Id, query: Query<InRig>) -> Answer<Session> {
+        async fn $handler(
+            service: Shared,
+            target: Id,
+            query: Query<InRig>,
+            body: OnlyRig,
+        ) -> Answer<Session> {
             let command = Command::Session(Action::$action, target.0.into());
-            session(service.run(in_rig(query.0.rig, command)).await?)
+            session(service.run(in_rig(body.or(query.0.rig)?, command)).await?)
         }
     )+};
 }

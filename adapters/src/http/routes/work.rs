@@ -2,7 +2,7 @@
 
 use axum::{Json, extract::State, http::StatusCode};
 use gc_core::{
-    command::{Command, Invocation, Outcome, Placement},
+    command::{Command, Outcome, Placement},
     names::Token,
     work::WorkStatus,
 };
@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer};
 use utoipa::{IntoParams, ToSchema, openapi::ObjectBuilder};
 use utoipa_axum::routes;
 
-use super::{Answer, Made, Routes, Shared, acting_for, shown};
+use super::{Answer, Made, Routes, Shared};
 use crate::{
     http::{
         page::{Page, filter, selected},
@@ -170,8 +170,8 @@ async fn claim_work(
     Id(id): Id,
     Posted(Claim { session_id, rig }, envelope): Posted<Claim>,
 ) -> Answer<Work> {
-    let caller = acting_for(&*shown(&service, session_id, envelope.rig(rig)?).await?);
-    item(service.run(Invocation { caller, ..Command::Claim(id.into()).into() }).await?)
+    let command = Command::For(session_id.into(), Command::Claim(id.into()).into());
+    item(service.run(in_rig(envelope.rig(rig)?, command)).await?)
 }
 
 /// Take a work item from its owner, so that its route counts again

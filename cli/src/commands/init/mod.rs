@@ -9,7 +9,7 @@ use std::{
 use clap::Args;
 use gc_adapters::{
     city::io_error,
-    config::{CITY_FILE, preset_names},
+    config::{CITY_FILE, has_permission_mode, preset_names},
 };
 use gc_core::error::{Code, Error};
 use serde_json::json;
@@ -21,6 +21,10 @@ const PROMPTS: [(&str, &str); 3] = [
     ("prompts/worker.template.md", include_str!("worker.template.md")),
     ("prompts/shared/commands.template.md", include_str!("commands.template.md")),
 ];
+const PERMISSION_MODE: &str = r#"# With "default", PROVIDER's own settings decide what needs your approval, which you give in
+# `gc session attach`. With "unrestricted" nothing does.
+option_defaults.permission_mode = "default"
+"#;
 const CLAUDE_ALLOWANCE: &str = r#"# The commands that the prompts teach need no approval.
 args_append = [
   "--allowedTools",
@@ -72,7 +76,9 @@ fn preset(name: &str) -> Result<String, String> {
 
 fn provider_city(provider: &str) -> String {
     let allowance = if provider == "claude" { CLAUDE_ALLOWANCE } else { "" };
-    include_str!("provider.toml").replace("PROVIDER", provider).replace("ALLOWANCE", allowance)
+    let mode = if has_permission_mode(provider) { PERMISSION_MODE } else { "" };
+    let city = include_str!("provider.toml").replace("PERMISSIONS", &[mode, allowance].concat());
+    city.replace("PROVIDER", provider)
 }
 
 /// False if the file exists, which is then left as it is.
