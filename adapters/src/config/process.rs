@@ -14,12 +14,11 @@ use super::{
     city::{RigDecl, Workspace},
     declaration::AgentDecl,
     diagnostic::{Diagnostic, Place},
-    presets::{PERMISSION_MODE, Lineage, lineage},
+    presets::{Lineage, PERMISSION_MODE, lineage},
     provider::{ProviderDecl, flagged},
     table::{Origin, Remarks},
 };
 use crate::launch::quoted;
-
 
 /// What a process inherits from.
 pub(super) struct Launchers<'a> {

@@ -1,7 +1,6 @@
 //! The agent's own process, which a wrapper such as `claude; bash` may outlive.
 
 use std::{
-    collections::HashSet,
     fs, io,
     path::PathBuf,
     time::{Duration, Instant},
@@ -40,17 +39,9 @@ impl Agent {
     }
 
     /// The same, brought up to date. Once it is `Gone` it stays so.
-    pub(super) fn check(
-        run: &Run,
-        living: &HashSet<Process>,
-        deadline: Instant,
-    ) -> io::Result<Option<Self>> {
+    pub(super) fn check(run: &Run, deadline: Instant) -> io::Result<Option<Self>> {
         let names = match Self::of(run)? {
-            Some(Self::Running { process, names })
-                if !living.contains(&process) && process.is_gone() =>
-            {
-                names
-            }
+            Some(Self::Running { process, names }) if process.is_gone() => names,
             known => return Ok(known),
         };
         let mut next = Ok(None);

@@ -58,10 +58,10 @@ pub(super) fn drain(dir: &Path) {
     }
 }
 
-/// When the last output came, if any has.
+/// When the last output came, or else when the log was begun.
 pub(super) fn modified(dir: &Path) -> io::Result<Option<SystemTime>> {
     for file in FILES {
-        if let Some(log) = if_present(fs::metadata(dir.join(file)))?.filter(|log| log.len() > 0) {
+        if let Some(log) = if_present(fs::metadata(dir.join(file)))? {
             return log.modified().map(Some);
         }
     }

@@ -82,22 +82,19 @@ impl Registry {
 
     /// Every run, read as the iterator advances.
     pub(super) fn runs(&self) -> io::Result<impl Iterator<Item = io::Result<Run>>> {
-        self.runs_but(|_| None)
+        self.runs_of(self.names()?)
     }
 
-    /// The same, without reading those that `known` gives.
-    pub(super) fn runs_but(
+    /// The same, of these names.
+    pub(super) fn runs_of(
         &self,
-        mut known: impl FnMut(&SessionName) -> Option<Run>,
+        names: Vec<SessionName>,
     ) -> io::Result<impl Iterator<Item = io::Result<Run>>> {
         let file = if_present(self.record_file())?;
-        let read = move |name| {
-            known(&name).map(Ok).or_else(|| self.read(name, file.as_ref()?).transpose())
-        };
-        Ok(self.names()?.into_iter().filter_map(read))
+        Ok(names.into_iter().filter_map(move |name| self.read(name, file.as_ref()?).transpose()))
     }
 
-    fn names(&self) -> io::Result<Vec<SessionName>> {
+    pub(super) fn names(&self) -> io::Result<Vec<SessionName>> {
         let mut names = Vec::new();
         for entry in if_present(fs::read_dir(&self.root))?.into_iter().flatten() {
             let name = entry?.file_name();

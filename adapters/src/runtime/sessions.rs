@@ -1,11 +1,11 @@
 //! What both runtimes do alike: the order of a start, a stop and a listing.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::HashMap,
     ffi::OsString,
     io,
     process::Command,
-    sync::{Mutex, Once, PoisonError, atomic::AtomicBool},
+    sync::{Mutex, MutexGuard, Once, PoisonError, atomic::AtomicBool},
     time::{Duration, Instant},
 };
 
@@ -83,19 +83,14 @@ pub(super) struct Sessions<H> {
     host: H,
     exits: Exits,
     pruned: Once,
-    /// The runs of the last listing. A record cannot change while its keeper lives.
-    listed: Mutex<HashMap<SessionName, Run>>,
+    /// The runs that the last listing found up, with their agents. Their records stay as they are
+    /// while those processes live.
+    up: Mutex<HashMap<SessionName, (Run, Option<Process>)>>,
 }
 
 impl<H: Host> Sessions<H> {
     pub(super) fn new(registry: Registry, host: H) -> Self {
-        Self {
-            registry,
-            host,
-            exits: Exits::default(),
-            pruned: Once::new(),
-            listed: Mutex::default(),
-        }
+        Self { registry, host, exits: Exits::default(), pruned: Once::new(), up: Mutex::default() }
     }
 
     /// Says whether the name was free.
@@ -131,53 +126,58 @@ impl<H: Host> Sessions<H> {
         lock.publish(&file, &record)
     }
 
+    fn up(&self) -> MutexGuard<'_, HashMap<SessionName, (Run, Option<Process>)>> {
+        self.up.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn sightings(&self) -> io::Result<Vec<Sighting>> {
-        let mut listed = self.listed.lock().unwrap_or_else(PoisonError::into_inner);
-        let living = self.exits.living();
-        let unchanged = |name: &SessionName| {
-            listed.remove(name).filter(|it| living.contains(&it.record.keeper))
-        };
-        let runs = self.registry.runs_but(unchanged)?.collect::<io::Result<Vec<_>>>()?;
-        listed.clear();
-        if runs.is_empty() {
+        let (mut up, living) = (self.up(), self.exits.living());
+        up.retain(|_, (run, agent)| {
+            living.contains(&run.record.keeper) && agent.is_none_or(|it| living.contains(&it))
+        });
+        let (known, new): (Vec<_>, Vec<_>) =
+            self.registry.names()?.into_iter().partition(|name| up.contains_key(name));
+        let runs = self.registry.runs_of(new)?.collect::<io::Result<Vec<_>>>()?;
+        if known.is_empty() && runs.is_empty() {
             return Ok(Vec::new());
         }
         let survey = self.host.survey();
+        let sighting = |run: &Run, condition| Sighting {
+            tag: run.record.tag.clone(),
+            name: run.name.clone(),
+            condition,
+        };
+        let mut sightings = Vec::new();
+        for (run, _) in known.iter().filter_map(|name| up.get(name)) {
+            sightings.push(sighting(run, self.host.alive(run, &survey)?));
+        }
         let deadline = Instant::now() + WRAPPER_GRACE;
-        let mut sightings = Vec::with_capacity(runs.len());
         for run in runs {
-            let condition = if self.is_up(&run, &living, deadline)? {
-                self.host.alive(&run, &survey)?
-            } else {
-                let status = keeper::status(&run.dir);
-                let exit = Exit { status, output: self.host.last_output(&run) };
-                // If it was cleared meanwhile, what was just read may be a successor's.
-                if self.tagged(&run.record.tag, &run.name)?.is_none() {
+            let keeper = run.record.keeper;
+            let agent = match keeper.is_alive()? {
+                true => Agent::check(&run, deadline)?,
+                false => Some(Agent::Gone),
+            };
+            let agent = match agent {
+                Some(Agent::Gone) => {
+                    sightings.extend(self.remains(&run)?.map(|exit| sighting(&run, exit)));
                     continue;
                 }
-                Condition::Exited(exit)
+                Some(Agent::Running { process, .. }) => Some(process),
+                None => None,
             };
-            let name = run.name.clone();
-            sightings.push(Sighting { tag: run.record.tag.clone(), name: name.clone(), condition });
-            listed.insert(name, run);
+            [keeper].into_iter().chain(agent).for_each(|it| self.exits.follow(it, false));
+            sightings.push(sighting(&run, self.host.alive(&run, &survey)?));
+            up.insert(run.name.clone(), (run, agent));
         }
+        sightings.sort_by(|left, right| left.name.cmp(&right.name));
         Ok(sightings)
     }
 
-    /// Whether its keeper lives, and so does its agent if one was seen. Both are then followed.
-    fn is_up(&self, run: &Run, living: &HashSet<Process>, deadline: Instant) -> io::Result<bool> {
-        let keeper = run.record.keeper;
-        if !living.contains(&keeper) {
-            if !keeper.is_alive()? {
-                return Ok(false);
-            }
-            self.exits.follow(keeper, false);
-        }
-        let agent = Agent::check(run, living, deadline)?;
-        if let Some(Agent::Running { process, .. }) = agent {
-            self.exits.follow(process, false);
-        }
-        Ok(!matches!(agent, Some(Agent::Gone)))
+    fn remains(&self, run: &Run) -> io::Result<Option<Condition>> {
+        let exit = Exit { status: keeper::status(&run.dir), output: self.host.last_output(run) };
+        // If it was cleared meanwhile, what was just read may be a successor's.
+        Ok(self.tagged(&run.record.tag, &run.name)?.map(|_| Condition::Exited(exit)))
     }
 
     fn end(&self, stop: &Stop) -> io::Result<()> {
@@ -248,7 +248,10 @@ impl<H: Host> Runtime for Sessions<H> {
         };
         let wait =
             Wait { host: &self.host, run: &run, terminal, began: Instant::now(), limit, cancel };
-        wait.finish().map_err(failed("wait for", name))
+        let readiness = wait.finish();
+        // It may have an agent now.
+        self.up().remove(name);
+        readiness.map_err(failed("wait for", name))
     }
 
     fn tmux_variables(&self, tag: &Tag, name: &SessionName) -> [(OsString, OsString); 3] {

@@ -28,7 +28,7 @@ pub(super) fn end(run: &Run, grace: Duration) -> io::Result<()> {
     loop {
         // Judged before the look, which takes long on a busy machine.
         let is_overdue = began.elapsed() > grace.saturating_add(KILL_LIMIT)
- && first_kill.is_some_and(|at: Instant| at.elapsed() > 2 * KILL_LIMIT);
+            && first_kill.is_some_and(|at: Instant| at.elapsed() > 2 * KILL_LIMIT);
         let members = members(run, &mut known)?;
         let Some(survivor) = members.first() else { return Ok(()) };
         if is_overdue {

@@ -213,7 +213,9 @@ impl Deciding<'_> {
 
     /// The refusal that is due to a caller whose epoch has been revoked.
     fn stray_caller(&mut self) -> Result<Option<Error>, Error> {
-        let Some(Caller { bead: id, epoch: Some(epoch) }) = self.caller.clone() else { return Ok(None) };
+        let Some(Caller { bead: id, epoch: Some(epoch) }) = self.caller.clone() else {
+            return Ok(None);
+        };
         let current =
             self.caller_bead()?.is_some_and(|bead| bead.run.is_some() && bead.epoch == epoch);
         Ok((!current).then(|| {

@@ -1,6 +1,6 @@
 //! The commands, their outcomes, and the surface that each resolves on.
 
-use alloc::{boxed::Box, boxed::Box, string::String, sync::Arc, vec::Vec};
+use alloc::{boxed::Box, string::String, sync::Arc, vec::Vec};
 use core::time::Duration;
 
 use super::{Creation, EventFilter, Idempotency, Placement, Reload, Suspendable};

@@ -134,7 +134,8 @@ impl<'a> Lookup<'a> {
         let (scopes, names): (Vec<_>, Vec<_>) = matches.iter().map(describe).unzip();
         let message = format!("`{}` could mean any of {}", self.token, list(&names));
         Err(if !self.is_qualified() && scopes.iter().any(|scope| Some(scope) != scopes.first()) {
-            let hint = "write `<rig>/<name>` for the rig's, or name no rig (`--no-rig`) for the city's";
+            let hint =
+                "write `<rig>/<name>` for the rig's, or name no rig (`--no-rig`) for the city's";
             Error::new(Code::QualificationRequired, message, hint)
         } else {
             Error::new(ambiguous, message, "name one of them exactly")

@@ -21,7 +21,9 @@ use serde::{Deserialize, Serialize};
 
 pub(super) use self::{
     census::{Inquiry, list},
-    system::{clear_own_mark, exit_descriptor, keepers, names, set_mark, spawn_shell, started_before},
+    system::{
+        clear_own_mark, exit_descriptor, keepers, names, set_mark, spawn_shell, started_before,
+    },
 };
 
 /// The longest pause between two looks at something that is waited for.
