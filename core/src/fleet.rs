@@ -62,6 +62,17 @@ impl Session {
         Self { backing: config.backing(&bead).cloned(), bead, work: Vec::new() }
     }
 
+    /// The sessions of one wave are neighbours, and need their config looked up once.
+    fn all(beads: Vec<Arc<Bead>>, config: &Config) -> Vec<Self> {
+        let mut last: Option<&Arc<Template>> = None;
+        let session = |bead: Arc<Bead>| {
+            let same = last.filter(|it| bead.identity().is_none() && it.id == bead.template);
+            last = same.or_else(|| config.backing(&bead));
+            Self { backing: last.cloned(), bead, work: Vec::new() }
+        };
+        beads.into_iter().map(session).collect()
+    }
+
     pub(crate) fn is_busy(&self) -> bool {
         self.work.iter().any(|work| work.is_actionable())
     }
@@ -84,7 +95,7 @@ impl Fleet {
         let identities = snapshot.values::<Identity>(&Index::Identities)?;
         let pools = snapshot.values::<Pool>(&Index::Pools)?;
         let mut fleet = Self {
-            sessions: working.into_iter().map(|bead| Session::new(bead, &config)).collect(),
+            sessions: Session::all(working, &config),
             city,
             config,
             identities: identities

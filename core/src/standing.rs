@@ -3,7 +3,6 @@
 
 use alloc::{
     collections::{BTreeMap, BTreeSet},
-    vec,
     vec::Vec,
 };
 use core::iter;
@@ -138,7 +137,9 @@ impl Fleet {
         let mut conflicts = Conflicts::new();
         for Session { bead, .. } in &self.sessions {
             // No configured name ends like an ID, as most runtime names do.
-            for name in bead.claims().filter(|name| !ends_like_an_id(name.as_str())) {
+            let is_own = |name: &str| bead.identity().is_some_and(|own| own.as_str() == name);
+            let may_clash = |name: &str| !(is_own(name) || ends_like_an_id(name));
+            for name in bead.claims().filter(|name| may_clash(name.as_str())) {
                 if let Some(owner) =
                     self.config.reserver(&name).filter(|owner| bead.identity() != Some(owner))
                 {
@@ -227,7 +228,9 @@ impl Projection {
         fleet: &Fleet,
         answer: impl Fn(&AgentId) -> Option<u32>,
     ) {
-        let mut demands = vec![Demand::default(); fleet.config.templates().len()];
+        let share = fleet.sessions.len() / fleet.config.templates().len().max(1);
+        let empty = |_| Demand { supply: Vec::with_capacity(share), ..Demand::default() };
+        let mut demands = Vec::from_iter(fleet.config.templates().map(empty));
         for (position, session) in fleet.sessions.iter().enumerate() {
             if let Some(template) = session.backing.as_ref().filter(|_| session.bead.is_supply()) {
                 demands[template.position].supply.push(position);
