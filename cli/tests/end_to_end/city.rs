@@ -293,6 +293,17 @@ impl City {
         until("the mayor hears", || self.read("heard-gc-1").contains("still-there"));
     }
 
+    /// Ends the controller and leaves the sessions running, with the whole store in its one file.
+    pub(crate) fn leave_unattended(&self) {
+        let pid = self.controller();
+        self.gc("stop --keep-sessions");
+        until("the controller is gone", || !is_alive(pid));
+        until("the store is one file", || {
+            self.database().execute_batch("PRAGMA wal_checkpoint").unwrap();
+            self.store_files().len() == 1
+        });
+    }
+
     pub(crate) fn kill_controller(&self) {
         let pid = self.controller();
         signal(pid, Signal::KILL);

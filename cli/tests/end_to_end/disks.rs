@@ -95,7 +95,7 @@ fn a_full_disk_refuses_changes_and_the_city_goes_on_once_there_is_room() {
         city.assert_mayor_is_unharmed();
         assert_eq!(city.gc("work list"), serde_json::json!([kept]));
 
-        city.gc("stop --keep-sessions");
+        city.leave_unattended();
         disk.fill();
         assert!(city.refused("start", "store_failed").contains("space"));
         disk.free();
@@ -118,7 +118,7 @@ fn assert_changes_are_refused(city: &City) {
 fn a_read_only_disk_is_named_as_the_cause() {
     unshared(&["--map-root-user", "--mount"], || {
         let city = City::new(MAYOR).start_with_mayor();
-        city.gc("stop --keep-sessions");
+        city.leave_unattended();
         let disk = Disk(&city);
         disk.mount(&["--bind", "--read-only", disk.path().to_str().unwrap()]);
         assert_changes_are_refused(&city);
@@ -134,7 +134,7 @@ fn a_read_only_disk_is_named_as_the_cause() {
 fn a_read_only_store_is_named_as_the_cause() {
     unshared(&["--map-user=1", "--map-group=1"], || {
         let city = City::new(MAYOR).start_with_mayor();
-        city.gc("stop --keep-sessions");
+        city.leave_unattended();
         let permit = |mode| {
             for file in city.store_files() {
                 fs::set_permissions(file, fs::Permissions::from_mode(mode)).unwrap();

@@ -23,6 +23,7 @@ mod recording;
 mod service;
 mod sessions;
 mod store_faults;
+mod store_formats;
 mod terminals;
 mod text;
 mod top;

@@ -12,8 +12,7 @@ const COMMANDS: [&str; 5] = ["status", "work create lost", "reconcile", "start",
 /// A city whose mayor runs without a controller, and the whole of its store.
 fn unattended() -> (City, Vec<u8>) {
     let city = City::new(MAYOR).start_with_mayor();
-    city.gc("stop --keep-sessions");
-    city.database().execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
+    city.leave_unattended();
     let store = fs::read(city.root.join(".gc/store.db")).unwrap();
     (city, store)
 }
