@@ -8,6 +8,8 @@ pub mod clock;
 pub mod command;
 pub mod config;
 pub mod controller;
+#[cfg(test)]
+mod fuzz;
 pub mod http;
 pub mod journal;
 pub mod launch;

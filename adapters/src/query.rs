@@ -43,6 +43,7 @@ impl Offer {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::fuzz::fuzz;
 
     #[test]
     fn the_ways_of_saying_nothing() {
@@ -56,5 +57,18 @@ mod tests {
         for output in [r#"[{"id": "gc-1"}, "gc-2"]"#, "gc-1 first\n\n gc-2\n"] {
             assert_eq!(Offer::parse(output).ids(), ["gc-1".into(), "gc-2".into()]);
         }
+    }
+
+    #[test]
+    fn fuzz_answers() {
+        fuzz(
+            2000,
+            &[r#"[{"id": "gc-1", "n": [1]}, "gc-2 b"]"#, "gc-1 first\n\n gc-2\n"],
+            |output| {
+                let ids = Offer::parse(output).ids();
+                assert!(ids.iter().all(|id| id.as_str().split_whitespace().eq([id.as_str()])));
+                !ids.is_empty()
+            },
+        );
     }
 }

@@ -17,6 +17,7 @@ use super::{
 
 /// What holds for a city on one machine only.
 const SITE_FILE: &str = ".gc/site.toml";
+const MAX_RIGS: usize = 1000;
 
 /// A `city.toml`, as written, with its fragments merged in.
 pub(super) struct City {
@@ -26,6 +27,8 @@ pub(super) struct City {
     pub(super) settings_origin: Origin,
     pub(super) session_sleep: SleepClasses,
     pub(super) rigs: Vec<RigDecl>,
+    /// The position of the first rig of each name.
+    pub(super) rig_positions: BTreeMap<String, usize>,
     pub(super) declared: Declarations,
     /// Its includes, then its imports.
     pub(super) wanted: Vec<PackRef>,
@@ -66,6 +69,7 @@ impl City {
             settings_origin,
             session_sleep: SleepClasses::read(top.table("session_sleep")?)?,
             rigs: top.each("rigs", |table| RigDecl::read(table, files))?,
+            rig_positions: BTreeMap::new(),
             declared,
             wanted,
             default_rig_includes,
@@ -73,6 +77,12 @@ impl City {
             defaults: AgentDefaults::read(&mut top)?,
             site_rigs: Vec::new(),
         };
+        if let Some(rig) = city.rigs.get(MAX_RIGS) {
+            let message = format!("there are more than {MAX_RIGS} rigs");
+            return Err(rig.origin.place.report(message, "spread them over several cities"));
+        }
+        let positions = city.rigs.iter().enumerate().rev();
+        positions.for_each(|(at, rig)| _ = city.rig_positions.insert(rig.name.clone(), at));
         let named = Source::named(&mut top)?;
         top.finish(&unsupported::CITY);
         for wanted in city.rigs.iter_mut().flat_map(|rig| &mut rig.wanted).chain(&mut city.wanted) {

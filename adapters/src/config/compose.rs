@@ -14,7 +14,7 @@ use super::{
     files::Files,
     link,
     pack::{AGENTS_DIR, Pack},
-    patch::{AgentPatch, Patches},
+    patch::Patches,
     resolve::rig_at,
     select,
     source::PackRef,
@@ -81,6 +81,10 @@ pub(super) fn compose(
         own.iter().for_each(|(own, _)| own.defaults.apply(agent));
         city.defaults.apply(agent);
         agent.global_fragments.clone_from(&city.workspace.global_fragments);
+        let live = agent.global_live.iter().map(|live| live.command.len());
+        let dirs = agent.fragment_dirs.iter().map(|dir| dir.as_os_str().len());
+        let given = live.chain(dirs).chain(agent.fragments().iter().map(String::len)).sum();
+        shelf.files.spend(given, &agent.origin.place)?;
     }
     Ok(all)
 }
@@ -96,44 +100,31 @@ fn wanted_by_city(city: &City, own: Option<&Pack>) -> Vec<PackRef> {
 
 fn apply_patches(city: &City, patches: &Patches, all: &mut Declarations) -> Result<(), Diagnostic> {
     patches.providers.iter().try_for_each(|patch| patch.clone().apply(&mut all.providers))?;
-    for patch in &patches.agents {
-        for at in select_agents(city, patch, None, &all.agents)? {
-            patch.apply(&mut all.agents[at]);
-        }
-    }
+    let bindings = Vec::from_iter(all.agents.iter().map(|agent| agent.binding.clone()));
+    let names = bindings.iter().map(|binding| binding.as_ref().map(|it| it.name.as_str()));
+    select::patch_agents(
+        city,
+        &patches.agents,
+        &mut all.agents,
+        &Vec::from_iter(names.enumerate()),
+    )?;
     let seen: Vec<_> = (0..all.named_sessions.len()).map(|at| (at, None)).collect();
-    let mut patches = patches.named_sessions.iter();
-    patches.try_for_each(|patch| select::patch_named(city, patch, &mut all.named_sessions, &seen))
+    select::patch_named(city, &patches.named_sessions, &mut all.named_sessions, &seen)
 }
 
+/// A rig's patch selects among the agents of its packs, wherever they are.
 fn apply_overrides(city: &City, agents: &mut [AgentDecl]) -> Result<(), Diagnostic> {
-    for rig in &city.rigs {
+    for rig in city.rigs.iter().filter(|rig| !rig.overrides.is_empty()) {
+        let own = agents.iter().enumerate().filter(|(_, it)| it.rig.as_ref() == Some(&rig.name));
+        let roster = own.map(|(at, agent)| (at, agent.bound_name())).collect();
         for patch in &rig.overrides {
-            for at in select_agents(city, patch, Some(&rig.name), agents)? {
+            for at in select::agents(&patch.values.name, &patch.place, agents, &roster)? {
                 patch.apply(&mut agents[at]);
                 agents[at].dir = patch.values.dir.clone().or(agents[at].dir.take());
             }
         }
     }
     Ok(())
-}
-
-/// A city's patch selects among all agents, and a rig's among those of its packs, wherever they are.
-fn select_agents(
-    city: &City,
-    patch: &AgentPatch,
-    rig: Option<&str>,
-    agents: &[AgentDecl],
-) -> Result<BTreeSet<usize>, Diagnostic> {
-    let seen = agents.iter().enumerate();
-    let seen = seen.filter(|(_, agent)| rig.is_none() || agent.rig.as_deref() == rig);
-    let seen: Vec<_> = seen.map(|(at, agent)| (at, agent.binding_name())).collect();
-    match rig {
-        Some(_) => {
-            select::agents(&patch.values.name, &patch.place, agents, &seen, |_, name| name.into())
-        }
-        None => select::by_identity(city, patch, agents, &seen),
-    }
 }
 
 /// What packs add to every agent of the city, or of one rig.

@@ -21,7 +21,7 @@ use super::{
     table::Remarks,
 };
 
-/// How deep packs may pull one another in, and fragments too.
+/// How deep packs may pull one another in, and fragments and providers too.
 pub(super) const MAX_DEPTH: usize = 32;
 /// How many packs the city or one rig may pull in, counting each once for each binding.
 const MAX_PACKS: usize = 1000;
@@ -158,6 +158,7 @@ impl Walk<'_> {
             return Ok(reach.clone());
         }
         self.enter(key.0.clone(), wanted)?;
+        shelf.files.spend(pack.bytes, &wanted.place)?;
         let entered = self.entered;
         let mut reach = self.reach(shelf, &pack.dir, &pack.wanted, binding)?;
         self.open.pop();
@@ -168,6 +169,8 @@ impl Walk<'_> {
         self.named.extend_from_slice(&pack.declared.named_sessions);
         let (agents, named) = (agents..self.agents.len(), named..self.named.len());
         self.units.push(Unit { pack: pack.clone(), entered, agents, named });
+        let agents: usize = reach.iter().map(|(unit, _)| self.units[*unit].agents.len()).sum();
+        shelf.files.spend(agents * pack.defaults.bytes(), &wanted.place)?;
         self.adjust(&pack, &reach)?;
         if let Some(binding) = binding {
             self.bind(&reach, binding);
@@ -206,15 +209,10 @@ impl Walk<'_> {
     /// Applies a pack's defaults and patches to all that it sees.
     fn adjust(&mut self, pack: &Pack, reach: &Reach) -> Result<(), Diagnostic> {
         let agents = self.seen(reach, |unit| &unit.agents);
-        for patch in &pack.patches.agents {
-            for at in select::by_identity(self.city, patch, &self.agents, &agents)? {
-                patch.apply(&mut self.agents[at]);
-            }
-        }
+        select::patch_agents(self.city, &pack.patches.agents, &mut self.agents, &agents)?;
         agents.iter().for_each(|(at, _)| pack.defaults.apply(&mut self.agents[*at]));
         let named = self.seen(reach, |unit| &unit.named);
-        let mut patches = pack.patches.named_sessions.iter();
-        patches.try_for_each(|patch| select::patch_named(self.city, patch, &mut self.named, &named))
+        select::patch_named(self.city, &pack.patches.named_sessions, &mut self.named, &named)
     }
 
     /// Puts all that a pack sees under `binding`, which replaces those of the pack's own imports.

@@ -14,27 +14,46 @@ use super::{
 
 /// The size of the largest file that is read.
 const MAX_FILE_MIB: u64 = 4;
+/// The size of the whole config, in which what is shared counts each time that it is used.
+const MAX_TOTAL_MIB: usize = 64;
 
 /// The files of one city. Paths given to it are absolute, or relative to the city.
 pub(super) struct Files {
     root: Option<PathBuf>,
     sources: BTreeSet<PathBuf>,
+    spent: usize,
 }
 
 impl Files {
     pub(super) fn of_city(dir: &Path) -> Self {
         // A directory that cannot be resolved is reported when its `city.toml` is read.
         let root = dir.canonicalize().or_else(|_| std::path::absolute(dir));
-        Self { root: Some(root.unwrap_or_else(|_| dir.into())), sources: BTreeSet::new() }
+        Self { root: Some(root.unwrap_or_else(|_| dir.into())), sources: BTreeSet::new(), spent: 0 }
     }
 
     /// No disk at all: every file is missing.
     pub(super) fn none() -> Self {
-        Self { root: None, sources: BTreeSet::new() }
+        Self { root: None, sources: BTreeSet::new(), spent: 0 }
     }
 
     pub(super) fn into_sources(self) -> Vec<PathBuf> {
         self.sources.into_iter().collect()
+    }
+
+    /// Counts `bytes` toward the size of the config, before they are copied where that can be.
+    pub(super) fn spend(&mut self, bytes: usize, place: &Place) -> Result<(), Diagnostic> {
+        self.spent = self.spent.saturating_add(bytes);
+        if self.spent <= MAX_TOTAL_MIB << 20 {
+            return Ok(());
+        }
+        Err(place.report(
+            format!("the config comes to more than {MAX_TOTAL_MIB} MiB"),
+            "a pack counts for each rig and binding, and a default for each agent; split the city, or keep long texts in files",
+        ))
+    }
+
+    pub(super) fn spent(&self) -> usize {
+        self.spent
     }
 
     pub(super) fn city_name(&self) -> Option<String> {
@@ -66,7 +85,10 @@ impl Files {
             }
         });
         match text {
-            Ok(text) => Ok(Some(SourceFile::new(path, &text))),
+            Ok(text) => {
+                self.spend(text.len(), &Place::whole(path))?;
+                Ok(Some(SourceFile::new(path, &text)))
+            }
             Err(error) if is_absent(&error) && !absolute.is_symlink() => Ok(None),
             Err(error) => Err(unreadable(path, &error)),
         }

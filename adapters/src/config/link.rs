@@ -1,6 +1,6 @@
 //! Settles which agent each name stands for, once all are known.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use gc_core::names::{base_name, qualifier};
 
@@ -10,7 +10,7 @@ use super::{
     diagnostic::{Diagnostic, Place},
     pack::Pack,
     resolve::{agent_identity, identity},
-    select::find,
+    select::{Roster, find},
     table::Remarks,
 };
 
@@ -62,11 +62,13 @@ pub(super) fn spell_out(
         let rigs = city.rigs.iter().map(|rig| Some(rig.name.as_str()));
         ids.extend(rigs.chain([None]).map(|rig| identity(city, rig, name)));
     }
-    let known: BTreeSet<_> = ids.iter().map(String::as_str).collect();
-    let spelled = |written: String, place: &Place| match successors.get(&written) {
-        Some(successor) => Ok(successor.clone()),
-        None => Ok(find(&written, &known, place)?.map_or(written.clone(), String::from)),
-    };
+    let known: Roster = ids.into_iter().enumerate().collect();
+    let spelled =
+        |written: String, place: &Place| match successors.get(&written) {
+            Some(successor) => Ok(successor.clone()),
+            None => Ok(find(&written, &known.matching(&written), place)?
+                .map_or(written.clone(), String::from)),
+        };
     for agent in &mut all.agents {
         for needed in &mut agent.depends_on {
             let written = identity(city, qualifier(needed), base_name(needed));

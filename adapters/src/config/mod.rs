@@ -30,6 +30,8 @@ mod select;
 mod show;
 mod source;
 mod table;
+#[cfg(test)]
+mod tests;
 mod unsupported;
 
 use std::{

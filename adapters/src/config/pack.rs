@@ -1,6 +1,9 @@
 //! Reads one pack: its `pack.toml` and its `agents/` directory.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 use super::{
     declaration::{AgentDecl, Declarations, Namepool, PackScope, read_scope},
@@ -14,6 +17,8 @@ use super::{
 
 pub(super) const PACK_FILE: &str = "pack.toml";
 pub(super) const AGENTS_DIR: &str = "agents";
+/// What an agent or named session weighs beyond its text.
+const DECLARATION_BYTES: usize = 512;
 const PROMPT_FILES: [&str; 3] = ["prompt.template.md", "prompt.md.tmpl", "prompt.md"];
 
 /// A pack, as written, without the packs that it pulls in.
@@ -27,6 +32,8 @@ pub(super) struct Pack {
     pub(super) defaults: AgentDefaults,
     /// Its `[global] session_live`.
     pub(super) session_live: Vec<(String, Place)>,
+    /// What each use of it adds to the size of the config.
+    pub(super) bytes: usize,
 }
 
 /// A `[[pack.requires]]` table.
@@ -43,6 +50,7 @@ impl Pack {
         files: &mut Files,
         remarks: &Remarks,
     ) -> Result<Option<Self>, Diagnostic> {
+        let spent = files.spent();
         let Some(file) = files.read(&dir.join(PACK_FILE))? else { return Ok(None) };
         let mut top = Table::parse(&file, "", remarks)?;
         let (mut header, mut global) = (top.table("pack")?, top.table("global")?);
@@ -59,16 +67,20 @@ impl Pack {
             patches: Patches::read(top.table("patches")?, dir == "", files)?,
             defaults: AgentDefaults::read(&mut top)?,
             session_live: global.placed_texts("session_live")?,
+            bytes: 0,
         };
         header.finish(&unsupported::PACK);
         global.finish(&unsupported::NONE);
         top.finish(&unsupported::PACK_FILE);
         let agents = &mut pack.declared.agents;
+        let inline = BTreeSet::from_iter(agents.iter().map(|agent| agent.name.clone()));
         for name in files.subdirectories(&dir.join(AGENTS_DIR))? {
-            if !agents.iter().any(|agent| agent.name == name) {
+            if !inline.contains(&name) {
                 agents.push(read_directory_agent(dir, name, files, remarks)?);
             }
         }
+        let declarations = agents.len() + pack.declared.named_sessions.len();
+        pack.bytes = files.spent() - spent + declarations * DECLARATION_BYTES;
         Ok(Some(pack))
     }
 }

@@ -236,6 +236,11 @@ impl AgentDefaults {
         })
     }
 
+    /// The most that they add to an agent.
+    pub(super) fn bytes(&self) -> usize {
+        self.append_fragments.iter().map(String::len).sum()
+    }
+
     pub(super) fn apply(&self, agent: &mut AgentDecl) {
         let mut missing = self.append_fragments.clone();
         missing.retain(|name| !agent.append_fragments.contains(name));

@@ -10,6 +10,7 @@ use gc_core::likeness::did_you_mean;
 
 use super::{
     diagnostic::{Diagnostic, Place, SourceFile},
+    expand::MAX_DEPTH,
     provider::ProviderDecl,
     table::{Origin, Remarks, Table},
 };
@@ -71,6 +72,10 @@ pub(super) fn lineage(
         if chain.iter().any(|(seen, _)| seen == name) {
             let message = format!("provider `{name}` is based on itself");
             return Err(place.report(message, "base it on a built-in one: \"builtin:claude\""));
+        }
+        if chain.len() == MAX_DEPTH {
+            let message = format!("providers are based on one another more than {MAX_DEPTH} deep");
+            return Err(place.report(message, "merge some of them"));
         }
         chain.push((name, provider));
         place = provider.origin.of("base");

@@ -3,7 +3,7 @@
 use std::path::{Component, Path};
 
 use gc_core::{
-    config::{Agent, CitySpec, Config, NamedSession, Rig, Subject},
+    config::{Agent, CitySpec, Config, NamedSession, Process, Rig, Subject},
     names::qualify,
 };
 
@@ -52,7 +52,15 @@ pub(super) fn resolve(
             .map(|decl| named_session(city, decl))
             .collect(),
         providers: providers
-            .map(|name| Ok((name.clone(), launchers.of_provider(name)?)))
+            .map(|name| {
+                let process = launchers.of_provider(name)?;
+                // It becomes an agent of the city, and of each rig.
+                files.spend(
+                    stored_bytes(&process) * (city.rigs.len() + 1),
+                    launchers.place_of(name),
+                )?;
+                Ok((name.clone(), process))
+            })
             .collect::<Result<_, _>>()?,
     };
     let commandless =
@@ -85,7 +93,7 @@ pub(super) fn resolve(
 /// The rig that `dir` names, by its name or else by its path.
 pub(super) fn rig_at<'a>(city: &'a City, dir: &str) -> Option<&'a RigDecl> {
     let parts = |path| Path::new(path).components().filter(|part| *part != Component::CurDir);
-    let by_name = city.rigs.iter().find(|rig| rig.name == dir.trim_end_matches('/'));
+    let by_name = city.rig_positions.get(dir.trim_end_matches('/')).map(|at| &city.rigs[*at]);
     by_name.or_else(|| city.rigs.iter().find(|rig| parts(rig.path.as_str()).eq(parts(dir))))
 }
 
@@ -120,6 +128,7 @@ fn agent(
     if rig.is_none() {
         process.work_dir = process.work_dir.or_else(|| decl.dir.clone());
     }
+    files.spend(stored_bytes(&process), &decl.origin.place)?;
     let default = Agent::new(agent_identity(city, decl).into(), process);
     let wake_mode = decl.wake_mode.unwrap_or(default.wake_mode);
     let sleep = decl
@@ -142,6 +151,10 @@ fn agent(
         drain_timeout: decl.drain_timeout.unwrap_or(default.drain_timeout),
         ..default
     })
+}
+
+fn stored_bytes(process: &Process) -> usize {
+    serde_json::to_vec(process).map_or(0, |json| json.len())
 }
 
 fn namepool(decl: &AgentDecl, files: &mut Files) -> Result<Vec<String>, Diagnostic> {

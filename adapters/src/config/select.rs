@@ -1,6 +1,6 @@
 //! Finds what a patch, a `depends_on` entry or a `template` names.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use gc_core::names::{base_name, qualifier, qualify};
 
@@ -17,126 +17,177 @@ pub(super) fn bound(binding: Option<&str>, name: &str) -> String {
     binding.map_or_else(|| name.into(), |binding| format!("{binding}.{name}"))
 }
 
-/// Whether `short` is `id` without its binding.
-fn abbreviates(short: &str, id: &str) -> bool {
-    qualifier(short) == qualifier(id)
-        && base_name(id).split_once('.').is_some_and(|(_, name)| name == base_name(short))
+/// Identities, each with the position of its declaration, found in full or without their binding.
+pub(super) struct Roster {
+    ids: Vec<(usize, String)>,
+    entries_of: BTreeMap<String, Vec<usize>>,
 }
 
-/// The identity that `wanted` is, or else the only one for which it is short.
+impl FromIterator<(usize, String)> for Roster {
+    fn from_iter<I: IntoIterator<Item = (usize, String)>>(ids: I) -> Self {
+        let (ids, mut entries_of) = (Vec::from_iter(ids), BTreeMap::<_, Vec<_>>::new());
+        for (entry, (_, id)) in ids.iter().enumerate() {
+            let short = base_name(id).split_once('.').map(|(_, name)| qualify(qualifier(id), name));
+            for spelling in short.into_iter().chain([id.clone()]) {
+                entries_of.entry(spelling).or_default().push(entry);
+            }
+        }
+        Self { ids, entries_of }
+    }
+}
+
+impl Roster {
+    /// Those that `wanted` is, or is short for.
+    pub(super) fn matching(&self, wanted: &str) -> Vec<(usize, &str)> {
+        self.entries(wanted).iter().map(|entry| self.id(*entry)).collect()
+    }
+
+    fn entries(&self, wanted: &str) -> &[usize] {
+        self.entries_of.get(wanted).map_or(&[], Vec::as_slice)
+    }
+
+    fn id(&self, entry: usize) -> (usize, &str) {
+        let (at, id) = &self.ids[entry];
+        (*at, id)
+    }
+
+    /// The hint for a patch that selects nothing.
+    fn listing(&self) -> String {
+        const MOST: usize = 20;
+        let shown: Vec<_> = self.ids.iter().take(MOST).map(|(_, id)| id.as_str()).collect();
+        match self.ids.len() {
+            0 => "remove this table, or add the pack that it is meant for".into(),
+            1..=MOST => format!("name one of {}", shown.join(", ")),
+            _ => format!("name one of {}, …", shown.join(", ")),
+        }
+    }
+}
+
+/// Of its `matches`, the identity that `wanted` is, or else the only one.
 pub(super) fn find<'a>(
     wanted: &str,
-    known: &BTreeSet<&'a str>,
+    matches: &[(usize, &'a str)],
     place: &Place,
 ) -> Result<Option<&'a str>, Diagnostic> {
-    match known.get(wanted) {
-        Some(exact) => Ok(Some(exact)),
-        None => only(wanted, known.iter().copied().filter(|id| abbreviates(wanted, id)), place),
+    match matches.iter().find(|(_, id)| *id == wanted) {
+        Some((_, exact)) => Ok(Some(exact)),
+        None => only(wanted, matches, place),
     }
 }
 
 fn only<'a>(
     wanted: &str,
-    matches: impl Iterator<Item = &'a str>,
+    matches: &[(usize, &'a str)],
     place: &Place,
 ) -> Result<Option<&'a str>, Diagnostic> {
-    let mut matches: Vec<_> = matches.collect();
-    if matches.len() > 1 {
-        let message = format!("`{wanted}` could mean any of `{}`", matches.join("`, `"));
+    let mut ids = Vec::from_iter(BTreeSet::from_iter(matches.iter().map(|(_, id)| *id)));
+    if ids.len() > 1 {
+        let message = format!("`{wanted}` could mean any of `{}`", ids.join("`, `"));
         return Err(place.report(message, "name one of them exactly"));
     }
-    Ok(matches.pop())
+    Ok(ids.pop())
 }
 
 /// A declaration's position, and the binding under which the patching file knows it.
 pub(super) type Seen<'a> = (usize, Option<&'a str>);
 
-/// The positions of the agents that a `[[patches.agent]]` selects.
-pub(super) fn by_identity(
+/// Applies each `[[patches.agent]]` to the agents that it selects.
+pub(super) fn patch_agents(
     city: &City,
-    patch: &AgentPatch,
-    all: &[AgentDecl],
-    seen: &[Seen<'_>],
-) -> Result<BTreeSet<usize>, Diagnostic> {
-    let AgentDecl { dir, name, .. } = &patch.values;
-    let wanted = identity(city, dir.as_deref().or(qualifier(name)), base_name(name));
-    agents(&wanted, &patch.place, all, seen, |agent, name| {
-        identity(city, agent.dir.as_deref(), name)
-    })
-}
-
-/// The positions of the agents that `wanted` selects, when `spell` turns each one's name into what
-/// it is compared with. There are several only where a pack declares one name for each scope.
-pub(super) fn agents(
-    wanted: &str,
-    place: &Place,
-    all: &[AgentDecl],
-    seen: &[Seen<'_>],
-    spell: impl Fn(&AgentDecl, &str) -> String,
-) -> Result<BTreeSet<usize>, Diagnostic> {
-    let id = |&(at, binding): &Seen<'_>| (at, spell(&all[at], &bound(binding, &all[at].name)));
-    let mut ids: Vec<_> = seen.iter().map(id).collect();
-    let known = listing(&ids);
-    ids.retain(|(_, id)| id == wanted || abbreviates(wanted, id));
-    if ids.iter().any(|(at, _)| !all[*at].fallback) && !ids.iter().any(|(_, id)| id == wanted) {
-        ids.retain(|(at, _)| !all[*at].fallback);
-    }
-    let found = find(wanted, &ids.iter().map(|(_, id)| id.as_str()).collect(), place)?;
-    let found = found
-        .ok_or_else(|| place.report(format!("there is no agent `{wanted}` to change"), known))?;
-    Ok(ids.iter().filter(|(_, id)| id == found).map(|(at, _)| *at).collect())
-}
-
-/// Applies `patch` to the named session that it selects.
-pub(super) fn patch_named(
-    city: &City,
-    patch: &NamedPatch,
-    all: &mut [NamedDecl],
+    patches: &[AgentPatch],
+    all: &mut [AgentDecl],
     seen: &[Seen<'_>],
 ) -> Result<(), Diagnostic> {
-    let place = &patch.origin.place;
-    let written =
-        |name: &String| identity(city, patch.dir.as_deref().or(qualifier(name)), base_name(name));
-    let (name, template) = (patch.name.as_ref().map(written), patch.template.as_ref().map(written));
-    let id = |at: usize, binding, name: &str| {
-        identity(city, all[at].dir.as_deref(), &bound(binding, name))
-    };
-    let mut ids: Vec<_> =
-        seen.iter().map(|&(at, binding)| (at, id(at, binding, &all[at].name))).collect();
-    let known = listing(&ids);
-    if let Some(wanted) = &template {
-        let mut uses = seen.iter().map(|&(at, binding)| id(at, binding, &all[at].template));
-        ids.retain(|_| uses.next().is_some_and(|id| id == *wanted || abbreviates(wanted, &id)));
+    if patches.is_empty() {
+        return Ok(());
     }
-    let candidates: BTreeSet<_> = ids.iter().map(|(_, id)| id.as_str()).collect();
-    let wanted = name.as_deref().or(template.as_deref()).unwrap_or_default();
-    let found = match name {
-        Some(_) => find(wanted, &candidates, place)?,
-        None => only(wanted, candidates.into_iter(), place)?,
+    let id = |&(at, binding): &Seen<'_>| {
+        (at, identity(city, all[at].dir.as_deref(), &bound(binding, &all[at].name)))
     };
-    let found = found.ok_or_else(|| {
-        let template = template.iter().map(|id| format!(" with the template `{id}`"));
-        let sought = name.iter().map(|id| format!(" `{id}`")).chain(template);
-        place.report(format!("there is no named session{}", String::from_iter(sought)), known)
-    })?;
-    for (at, _) in ids.iter().filter(|(_, id)| id == found) {
-        if let Some(mode) = patch.mode {
-            all[*at].mode = mode;
-            all[*at].origin.keys.insert("mode", patch.origin.of("mode").clone());
+    let roster = seen.iter().map(id).collect();
+    for patch in patches {
+        let AgentDecl { dir, name, .. } = &patch.values;
+        let wanted = identity(city, dir.as_deref().or(qualifier(name)), base_name(name));
+        for at in agents(&wanted, &patch.place, all, &roster)? {
+            patch.apply(&mut all[at]);
         }
     }
     Ok(())
 }
 
-/// The hint for a patch that selects nothing.
-fn listing(ids: &[(usize, String)]) -> String {
-    const MOST: usize = 20;
-    let shown: Vec<_> = ids.iter().take(MOST).map(|(_, id)| id.as_str()).collect();
-    match ids.len() {
-        0 => "remove this table, or add the pack that it is meant for".into(),
-        1..=MOST => format!("name one of {}", shown.join(", ")),
-        _ => format!("name one of {}, …", shown.join(", ")),
+/// The positions of the agents that `wanted` selects. There are several only where a pack declares
+/// one name for each scope.
+pub(super) fn agents(
+    wanted: &str,
+    place: &Place,
+    all: &[AgentDecl],
+    roster: &Roster,
+) -> Result<BTreeSet<usize>, Diagnostic> {
+    let mut ids = roster.matching(wanted);
+    if ids.iter().any(|(at, _)| !all[*at].fallback) && !ids.iter().any(|(_, id)| *id == wanted) {
+        ids.retain(|(at, _)| !all[*at].fallback);
     }
+    let found = find(wanted, &ids, place)?.ok_or_else(|| {
+        place.report(format!("there is no agent `{wanted}` to change"), roster.listing())
+    })?;
+    Ok(ids.iter().filter(|(_, id)| *id == found).map(|(at, _)| *at).collect())
+}
+
+/// Applies each patch to the named session that it selects.
+pub(super) fn patch_named(
+    city: &City,
+    patches: &[NamedPatch],
+    all: &mut [NamedDecl],
+    seen: &[Seen<'_>],
+) -> Result<(), Diagnostic> {
+    if patches.is_empty() {
+        return Ok(());
+    }
+    let roster = |part: fn(&NamedDecl) -> &String| -> Roster {
+        let id = |&(at, binding): &Seen<'_>| {
+            (at, identity(city, all[at].dir.as_deref(), &bound(binding, part(&all[at]))))
+        };
+        seen.iter().map(id).collect()
+    };
+    let (names, templates) = (roster(|named| &named.name), roster(|named| &named.template));
+    for patch in patches {
+        for at in named_sessions(city, patch, &names, &templates)? {
+            if let Some(mode) = patch.mode {
+                all[at].mode = mode;
+                all[at].origin.keys.insert("mode", patch.origin.of("mode").clone());
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The positions that `patch` selects. The two rosters list the same sessions in the same order.
+fn named_sessions(
+    city: &City,
+    patch: &NamedPatch,
+    names: &Roster,
+    templates: &Roster,
+) -> Result<Vec<usize>, Diagnostic> {
+    let place = &patch.origin.place;
+    let written =
+        |name: &String| identity(city, patch.dir.as_deref().or(qualifier(name)), base_name(name));
+    let (name, template) = (patch.name.as_ref().map(written), patch.template.as_ref().map(written));
+    let wanted = name.as_deref().or(template.as_deref()).unwrap_or_default();
+    let selector = if name.is_some() { names } else { templates };
+    let fits = |entry: &&usize| {
+        template
+            .as_deref()
+            .is_none_or(|template| templates.entries(template).binary_search(entry).is_ok())
+    };
+    let ids = Vec::from_iter(selector.entries(wanted).iter().filter(fits).map(|it| names.id(*it)));
+    let found =
+        if name.is_some() { find(wanted, &ids, place)? } else { only(wanted, &ids, place)? };
+    let found = found.ok_or_else(|| {
+        let template = template.iter().map(|id| format!(" with the template `{id}`"));
+        let sought = String::from_iter(name.iter().map(|id| format!(" `{id}`")).chain(template));
+        place.report(format!("there is no named session{sought}"), names.listing())
+    })?;
+    Ok(ids.iter().filter(|(_, id)| *id == found).map(|(at, _)| *at).collect())
 }
 
 /// `name`, qualified by `dir` unless it has a qualifier of its own.

@@ -178,6 +178,7 @@ fn split_address(address: &str) -> (&str, Option<&str>, &str) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::fuzz::fuzz;
 
     #[test]
     fn addresses_split_into_repository_version_and_directory() {
@@ -195,5 +196,18 @@ mod tests {
             };
             assert_eq!((found.to_string(), found_dir), (remote.into(), dir.into()));
         }
+    }
+
+    #[test]
+    fn fuzz_addresses() {
+        let samples =
+            ["file:///srv/p.git//a/b#v1", "me@host:o/p.git//a#^1.2", "github.com/o/p/tree/main/a"];
+        fuzz(2000, &samples, |written| {
+            let parsed = Source::parse(written, None, &Place::whole(Path::new("")));
+            let Ok(Source::Git(Remote { url, version }, dir)) = parsed else { return false };
+            assert!([url].into_iter().chain(version).all(|argument| !argument.starts_with('-')));
+            assert!(dir.is_relative() && dir.iter().all(|part| part != ".."));
+            true
+        });
     }
 }

@@ -20,6 +20,7 @@ use super::{
     unsupported::{Unsupported, instead_of},
 };
 
+const MAX_WARNINGS: usize = 100;
 const LIST_OF_TEXTS: &str = "a list of texts, such as [\"a\", \"b\"]";
 
 /// What loading noticed without failing.
@@ -32,11 +33,17 @@ pub(super) struct Remarks {
 }
 
 impl Remarks {
-    pub(super) fn warn(&self, warning: Diagnostic) {
+    pub(super) fn warn(&self, mut warning: Diagnostic) {
         let mut warnings = self.warnings.borrow_mut();
-        if !warnings.contains(&warning) {
-            warnings.push(warning);
+        if warnings.len() > MAX_WARNINGS || warnings.contains(&warning) {
+            return;
         }
+        if warnings.len() == MAX_WARNINGS {
+            warning.message =
+                format!("there are more than {MAX_WARNINGS} warnings; the rest begin here");
+            warning.hint = "see to the others, and check again".into();
+        }
+        warnings.push(warning);
     }
 
     pub(super) fn ignore(&self, key: String) {

@@ -1,6 +1,7 @@
 //! What sessions and a config's scripts are run with: directory, environment, command and prompt.
 
 mod command_line;
+mod meter;
 mod overlay;
 mod prompt;
 mod site;

@@ -58,7 +58,7 @@ impl Rendering<'_> {
         if !is_template(file) || source.trim().is_empty() {
             return Some(source);
         }
-        let templates = self.fragments(file).parse(&source).map_err(|error| error.to_string());
+        let templates = template::parse(self.fragments(file), &source);
         let rendered = templates.and_then(|all| Ok((self.execute(&all, file)?, all)));
         let (mut text, templates) = match rendered {
             Ok(rendered) => rendered,
@@ -85,7 +85,7 @@ impl Rendering<'_> {
                 let Some(source) = self.read(&path) else { continue };
                 // By itself, so that one broken file costs only its own definitions.
                 let path = path.to_string_lossy();
-                match with_functions(template::named(&path)).parse(&source) {
+                match template::parse(with_functions(template::named(&path)), &source) {
                     Ok(parsed) => {
                         for name in parsed.templates() {
                             if let Some(tree) = parsed.lookup(name) {

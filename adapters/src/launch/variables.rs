@@ -61,6 +61,7 @@ pub(super) fn open_quote(command: &str) -> Option<char> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::fuzz::fuzz;
 
     #[test]
     fn a_value_reaches_the_shell_as_text_wherever_it_stands() {
@@ -85,5 +86,36 @@ mod tests {
             expand("ps '{{json .}}' {{.Agent}}"),
             "gc_Agent='app/ada'; ps '{{json .}}' \"$gc_Agent\""
         );
+    }
+
+    #[test]
+    fn fuzz_values_in_commands() {
+        let command = r#"printf '%s|' "{{.V}}" '{{.V}}' "$(printf %s- {{.V}})""#;
+        fuzz(100, &[r#"a b;$(echo x) 'q' "d" {{.V}} `echo y` \ *"#], |value| {
+            // No process can be given a NUL.
+            let value = value.replace('\0', "");
+            let command = in_command(command, &[("V", value.clone())]);
+            // A value that did break out would find no program, and no file of ours.
+            let (mut shell, dir) =
+                (std::process::Command::new("/bin/sh"), tempfile::tempdir().unwrap());
+            let output =
+                shell.args(["-c", &command]).env("PATH", "").current_dir(&dir).output().unwrap();
+            assert_eq!(
+                String::from_utf8_lossy(&output.stdout),
+                format!("{value}|{value}|{value}-|")
+            );
+            true
+        });
+    }
+
+    #[test]
+    fn fuzz_commands() {
+        let samples =
+            [r#"a "$(b '{{.V}}' \" {{ .V }})" # it's"#, "{{if .V}}{{.V}}{{end}} '{{.ID}}'"];
+        fuzz(2000, &samples, |command| {
+            let expanded = in_command(command, &[("V", "<value>".into())]);
+            assert!(!expanded.trim_start_matches("gc_V='<value>'; ").contains("<value>"));
+            expanded != command
+        });
     }
 }

@@ -101,6 +101,7 @@ fn number_and_label(line: &str) -> (bool, &str) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::fuzz::fuzz;
 
     #[test]
     fn a_prompt_is_found_in_a_box_and_with_any_space() {
@@ -131,5 +132,19 @@ mod tests {
     #[test]
     fn a_list_in_the_transcript_is_no_menu() {
         assert!(!Screen::new("❯ 1. build\n2. test\n● Done.\n❯ ").has_menu());
+    }
+
+    #[test]
+    fn fuzz_screens() {
+        let samples = [
+            "Quick safety check\n❯ 1. No, exit\n2. Yes, I trust this folder\nesc to cancel",
+            "│ Do you trust this folder? │\n│ 1. Trust folder (a) │\n│ ● 2. No │",
+        ];
+        fuzz(2000, &samples, |text| {
+            let screen = Screen::new(text);
+            assert!(screen.input("❯ ").is_none_or(|input| !input.contains('\n')));
+            assert!(screen.dialog_key().is_none() || text.contains("trust"));
+            screen.has_menu()
+        });
     }
 }

@@ -1,11 +1,10 @@
 //! `gc import` and `gc export`.
 
-use std::{collections::BTreeMap, fs, io, path::Path, process::ExitCode, sync::Arc};
+use std::{collections::BTreeMap, path::Path, process::ExitCode, sync::Arc};
 
 use gc_adapters::transfer;
 use gc_core::{
     command::{Command, Outcome},
-    error::{Code, Error},
     legacy,
 };
 
@@ -15,15 +14,7 @@ use crate::{
 };
 
 pub(super) fn import(context: &Context, file: &Path) -> Ran {
-    let text = if file == "-" { io::read_to_string(io::stdin()) } else { fs::read_to_string(file) };
-    let text = text.map_err(|error| {
-        Error::new(
-            Code::InvalidInput,
-            format!("cannot read {}: {error}", file.display()),
-            "name a readable file that is saved as UTF-8",
-        )
-    })?;
-    let import = transfer::parse(&file.to_string_lossy(), &text)?;
+    let import = transfer::load(file)?;
     match context.run(Command::Import(Arc::new(import)))? {
         Outcome::Imported(report) => context.out.answer(&report, || {
             let counts = |kinds: &BTreeMap<String, u64>| {

@@ -34,3 +34,18 @@ fn the_journal_keeps_a_million_events_and_tells_a_follower_what_it_missed() {
         assert_eq!(follower.read(&store).unwrap()[0].sequence, 1001);
     }
 }
+
+/// Linux takes no single argument above 128 KiB, and macOS no command line of 1 MiB.
+#[test]
+#[cfg(target_os = "linux")]
+fn a_message_may_be_one_mebibyte_and_no_more() {
+    let city = City::new(MAYOR);
+    let longest = vec!["x".repeat((1 << 16) - 1); 16].join(" ") + "x";
+    let sent = city.gc(&format!("mail send human {longest}"));
+    assert!(sent["body"] == longest && longest.len() == 1 << 20);
+    for command in ["mail send human", "session nudge mayor"] {
+        assert!(
+            city.refused(&format!("{command} {longest}x"), "invalid_input").contains("longer than")
+        );
+    }
+}

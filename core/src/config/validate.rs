@@ -12,8 +12,7 @@ use crate::{
     likeness::did_you_mean,
     limits::MAX_DEMAND,
     names::{
-        AgentId, NamedId, RigName, Token, base_name, name_fault, qualifier, qualify,
-        session_name_fault,
+        AgentId, NamedId, Token, base_name, name_fault, qualifier, qualify, session_name_fault,
     },
 };
 
@@ -67,8 +66,9 @@ impl Config {
             sessions_of.entry(&named.template).or_default().push(named);
         }
         spec.agents.sort_by(|left, right| left.id.cmp(&right.id));
+        let rigs = BTreeMap::from_iter(spec.rigs.iter().map(|rig| (rig.name.as_str(), rig)));
         let templates = spec.agents.into_iter().enumerate().map(|(position, agent)| {
-            let rig = spec.rigs.iter().find(|rig| is_in_rig(&agent.id, &rig.name));
+            let rig = qualifier(agent.id.as_str()).and_then(|name| rigs.get(name).copied());
             let template = Template {
                 position,
                 rig: rig.map(|rig| rig.name.clone()),
@@ -90,10 +90,6 @@ impl Config {
             settings: spec.settings,
         })
     }
-}
-
-fn is_in_rig(agent: &AgentId, rig: &RigName) -> bool {
-    qualifier(agent.as_str()) == Some(rig.as_str())
 }
 
 fn satisfier(sessions: &[&NamedSession]) -> Option<NamedId> {

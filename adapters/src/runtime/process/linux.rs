@@ -193,3 +193,23 @@ pub(in crate::runtime) fn started_before(_process: Process, _time: SystemTime) -
 pub(in crate::runtime) fn exit_descriptor(pid: Pid) -> Option<OwnedFd> {
     pidfd_open(pid, PidfdFlags::empty()).ok()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fuzz::fuzz;
+
+    /// A program chooses its own name.
+    #[test]
+    fn fuzz_process_names() {
+        fuzz(2000, &["a) Z 1 (b) ) 2"], |name| {
+            let row =
+                parse_stat(7, &format!("7 ({name}) S 4 5 6 {}22 0", "1 ".repeat(15))).unwrap();
+            assert_eq!(
+                (row.parent, row.session, row.process.started, row.zombie),
+                (4, 6, 22, false)
+            );
+            true
+        });
+    }
+}

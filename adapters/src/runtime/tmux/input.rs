@@ -26,3 +26,22 @@ pub(super) fn encode(text: &str, flush_key: Option<char>) -> String {
     }
     encoded
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fuzz::fuzz;
+
+    #[test]
+    fn fuzz_messages() {
+        let long = "wordé".repeat(165);
+        fuzz(300, &["a\r\nb\t\u{1b}[201~\u{4}", &format!("{long} {long}\n{long}\u{9b}")], |text| {
+            let (plain, flushed) = (encode(text, None), encode(text, Some('\u{4}')));
+            assert!(!plain.contains(|it: char| it.is_control() && !"\n\t".contains(it)));
+            assert_eq!(flushed.replace('\u{4}', ""), plain);
+            assert!(flushed.split(['\n', '\u{4}']).all(|piece| piece.len() < 1024));
+            assert!(flushed.split('\n').all(|line| !line.starts_with('\u{4}')));
+            true
+        });
+    }
+}

@@ -1,7 +1,15 @@
 //! The files of `gc import` and `gc export`: Gas City's `beads.json`, the lines of `bd export`, and
 //! our own lines.
 
-use std::collections::BTreeMap;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    collections::BTreeMap,
+    fs::File,
+    io::{self, Read},
+    path::Path,
+};
 
 use gc_core::{
     error::{Code, Error},
@@ -14,6 +22,8 @@ use serde_json::{Deserializer, Value};
 
 /// The `_type` of our lines. A later format gets another.
 const NATIVE: &str = "gc.v1";
+/// An import is one commit, which is held in memory and keeps every other writer waiting.
+const MAX_MIB: u64 = 256;
 const TIME_FIELDS: [&str; 2] = ["held_until", "quarantined_until"];
 
 #[derive(Serialize, Deserialize)]
@@ -58,6 +68,36 @@ struct Dependency {
 /// One line of an export, without its line break.
 pub fn export_line(record: Record) -> serde_json::Result<String> {
     serde_json::to_string(&NativeLine { kind: NATIVE.into(), record })
+}
+
+/// Reads the file at `path`, or standard input for `-`.
+pub fn load(path: &Path) -> Result<Import, Error> {
+    let name = path.to_string_lossy();
+    let text = match path == "-" {
+        true => read(&name, io::stdin()),
+        false => read(&name, File::open(path).map_err(|error| unreadable(&name, error))?),
+    };
+    parse(&name, &text?)
+}
+
+fn read(name: &str, input: impl Read) -> Result<String, Error> {
+    let mut bytes = Vec::new();
+    let mut input = input.take((MAX_MIB << 20) + 1);
+    input.read_to_end(&mut bytes).map_err(|error| unreadable(name, error))?;
+    if input.limit() == 0 {
+        let hint = "nothing was imported; leave out closed records, or import its lines in parts";
+        return Err(Error::new(
+            Code::InvalidInput,
+            format!("{name} is larger than {MAX_MIB} MiB"),
+            hint,
+        ));
+    }
+    String::from_utf8(bytes).map_err(|error| unreadable(name, error))
+}
+
+fn unreadable(name: &str, cause: impl std::fmt::Display) -> Error {
+    let hint = "name a readable file that is saved as UTF-8";
+    Error::new(Code::InvalidInput, format!("cannot read {name}: {cause}"), hint)
 }
 
 /// Reads any of the three formats. `name` is what errors call the file.
