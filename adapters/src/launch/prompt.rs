@@ -22,6 +22,18 @@ use crate::{
 
 const TEMPLATE_ENDINGS: [&str; 2] = [".template.md", ".md.tmpl"];
 const MAX_FILE_BYTES: u64 = 1 << 20;
+/// The variables that cost nothing to look up.
+const WITHOUT_GIT: [&str; 9] = [
+    "AgentName",
+    "CityRoot",
+    "IssuePrefix",
+    "RigName",
+    "RigRoot",
+    "SlingQuery",
+    "TemplateName",
+    "WorkDir",
+    "WorkQuery",
+];
 const GIT_LIMIT: Duration = Duration::from_secs(5);
 
 /// A prompt. A fault in its files does not keep an agent from starting with the rest.
@@ -136,7 +148,10 @@ impl Rendering<'_> {
     }
 
     fn execute(&self, templates: &Template, name: &str) -> Result<String, String> {
-        template::render(templates, name, |name| Some(self.variable(name).unwrap_or_default()))
+        let env = self.site.launch.process.env.keys().map(String::as_str);
+        let at_hand = Vec::from_iter(WITHOUT_GIT.into_iter().chain(env));
+        let value_of = |name: &str| Some(self.variable(name).unwrap_or_default());
+        template::render(templates, name, &at_hand, value_of)
     }
 
     fn variable(&self, name: &str) -> Option<String> {

@@ -30,13 +30,17 @@ pub(super) fn parse(templates: Template, text: &str) -> Result<Template, String>
 }
 
 /// The output of the template `name`. A variable for which `value_of` has nothing is an error.
+/// Those that are `at_hand` are there from the start, for `index`, `range` and `with` to see.
 pub(super) fn render(
     templates: &Template,
     name: &str,
+    at_hand: &[&str],
     mut value_of: impl FnMut(&str) -> Option<String>,
 ) -> Result<String, String> {
-    let (templates, mut values) = (metered(templates), BTreeMap::new());
-    while values.len() <= MAX_VARIABLES {
+    let entry = |key: &&str| Some(((*key).into(), Value::String(value_of(key)?.into())));
+    let mut values = BTreeMap::from_iter(at_hand.iter().filter_map(entry));
+    let templates = metered(templates);
+    for _ in 0..=MAX_VARIABLES {
         let (mut output, data) = (Bounded::default(), Value::Map(Arc::new(values.clone())));
         match templates.execute_template_fmt(&mut output, name, &data) {
             Ok(()) => return Ok(output.0),
@@ -62,7 +66,7 @@ pub(super) fn render_text(
     if !text.contains("{{") {
         return Ok(text.into());
     }
-    render(&parse(named(name), text)?, name, value_of)
+    render(&parse(named(name), text)?, name, &[], value_of)
 }
 
 #[derive(Default)]

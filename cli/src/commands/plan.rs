@@ -8,6 +8,7 @@ use gc_adapters::{
     store::Store,
 };
 use gc_core::{
+    bead::StopReason,
     client::Presence,
     error::{Code, Error},
     forecast::{Action, Forecast, Surroundings, forecast},
@@ -48,7 +49,7 @@ pub(super) fn run(context: &Context) -> Ran {
 }
 
 fn text(plan: &Forecast, served: bool, auto_reload: bool) -> String {
-    let applied_by = if served { "`gc reload`" } else { "`gc start`" };
+    let applied_by = if served || !auto_reload { "`gc reload`" } else { "`gc start`" };
     let heading = match (plan.changed, plan.actions.is_empty()) {
         (false, _) if served && auto_reload => {
             "The config on disk is the one in force. A saved edit takes force at once; \
@@ -86,7 +87,8 @@ fn actions(actions: &[Action]) -> String {
         let notes = [
             action.attached.then(|| "attached".into()),
             (!action.work.is_empty()).then(|| format!("owns {}", cells(&action.work))),
-            (!action.fields.is_empty()).then(|| "new conversation".into()),
+            (!action.fields.is_empty() || action.reason == StopReason::Drift.as_str())
+                .then(|| "new conversation".into()),
         ];
         [
             format!("{}{}", action.action, if action.later { " later" } else { "" }),

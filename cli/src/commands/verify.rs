@@ -54,6 +54,7 @@ impl Verify {
             0 if report.passed() => {
                 "No findings within those bounds, in any order of events.".into()
             }
+            0 if report.worlds.is_empty() => "Not verified: nothing was checked.".into(),
             0 => "Not verified: a world was too large to check at all.".into(),
             1 => "1 finding. Change the config that it names, then verify again.".into(),
             count => {

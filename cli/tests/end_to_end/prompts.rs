@@ -32,7 +32,7 @@ fn a_prompt_gets_its_variables_functions_and_fragments() {
     city.write(
         "pack/agents/cook/prompt.template.md",
         "\u{feff}{{ .AgentName }} {{ basename .AgentName }} {{ .TemplateName }} {{ .RigName }}\r\n\
-         {{ .IssuePrefix }} {{ .DefaultBranch }} {{ .DISH }} [{{ .Unheard }}] {{ session \"a/b.c\" }}\r\n\
+         {{ .IssuePrefix }} {{ .DefaultBranch }} {{ with . }}{{ index . \"DISH\" }}{{ end }} [{{ .Unheard }}] {{ session \"a/b.c\" }}\r\n\
          {{ cmd }}: {{ .WorkQuery }}; {{ .SlingQuery }}\r\n\
          {{ if eq .WorkDir .RigRoot }}{{ template \"greeting\" . }}{{ end }} {{ \"{{\" }}\r\n",
     );

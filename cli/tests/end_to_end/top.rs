@@ -135,7 +135,7 @@ fn no_key_lands_on_another_session_and_a_signal_restores_the_terminal() {
     user.sees("No session is selected");
     assert_eq!(city.gc("session show second")["held"], false);
     user.presses(&["Down", "a"]);
-    user.sees("`gc session show gc-2` shows");
+    user.sees("has no terminal to attach to");
     signal(city.read("top.pid").trim().parse().unwrap(), Signal::TERM);
     has_left_cleanly(&user);
 }
@@ -144,7 +144,7 @@ fn no_key_lands_on_another_session_and_a_signal_restores_the_terminal() {
 #[ignore = "needs tmux"]
 fn ctrl_c_ends_the_wait_for_a_session_to_attach_to() {
     let slow = format!("session.startup_timeout = '1h'\n{SCRIBE}pre_start = ['{}']", gate("up"));
-    let city = City::new(&format!("session.setup_timeout = '1h'\n{slow}")).start();
+    let city = City::under("tmux", &format!("session.setup_timeout = '1h'\n{slow}")).start();
     let user = top(&city);
     user.presses(&["a"]);
     user.sees("Waiting for scribe: start 1 is under way");

@@ -4,12 +4,13 @@ use alloc::{format, string::String, sync::Arc};
 
 use super::{Decided, Deciding, Outcome, suspend_surface};
 use crate::{
+    bead::Bead,
     city::City,
     config::{Config, Scope},
     error::{Code, Error},
     journal::{Event, Reason},
     names::{RigName, Token},
-    store::{Key, Record, Snapshot},
+    store::{Index, Key, Record, Snapshot},
     time::Timestamp,
     transaction::Transaction,
 };
@@ -60,14 +61,15 @@ impl Reload {
     }
 
     /// The config that is to be in force, or why the offered one must wait.
-    fn accepted(&self, in_force: &Arc<Config>) -> Result<Arc<Config>, String> {
+    fn accepted(&self, in_force: &Arc<Config>, is_running: bool) -> Result<Arc<Config>, String> {
         let offered = self.offered.clone()?;
         let has_agents = |config: &Config| config.templates().any(|template| !template.implicit);
         if offered == *in_force || self.trigger == Trigger::Explicit {
             Ok(offered)
         } else if has_agents(in_force) && !has_agents(&offered) {
             Err("it has no agent at all; run `gc reload` if you mean that".into())
-        } else if self.trigger == Trigger::Saved && !in_force.settings().auto_reload {
+        } else if (self.trigger == Trigger::Saved || is_running) && !in_force.settings().auto_reload
+        {
             Err("`daemon.auto_reload` is off; run `gc reload` to apply it".into())
         } else {
             Ok(offered)
@@ -83,7 +85,11 @@ impl Deciding<'_> {
     pub(super) fn reload(&mut self, reload: &Reload) -> Decided {
         let mut config = self.txn.config.clone();
         let mut city = City::clone(&self.txn.city);
-        match reload.accepted(&config) {
+        // Sessions outlive their controller, and its restart must not bring an edit down on them.
+        let is_running = reload.trigger == Trigger::Startup
+            && !config.settings().auto_reload
+            && !self.txn.scan_first::<Bead>(Index::Slots(Scope::City), 1)?.is_empty();
+        match reload.accepted(&config, is_running) {
             Ok(offered) => {
                 city.rejected_config = None;
                 if offered != config || city.config_revision == 0 {

@@ -122,8 +122,13 @@ pub fn forecast(
     };
     let mut anyway = BTreeMap::<_, usize>::new();
     unedited.iter().for_each(|action| *anyway.entry(action.essence()).or_default() += 1);
+    let periods = |config: &Config, action: &Action| {
+        config.template(action.template.as_str()).map(|it| (it.sleep_after_idle, it.drain_timeout))
+    };
     let happens_anyway = |action: &mut Action| {
-        let left = anyway.get_mut(&action.essence()).filter(|left| **left > 0);
+        let retimed = action.later
+            && city.in_force.and_then(|old| periods(old, action)) != periods(&offered, action);
+        let left = anyway.get_mut(&action.essence()).filter(|left| **left > 0 && !retimed);
         left.map(|left| *left -= 1).is_some()
     };
     let regardless = forecast.actions.extract_if(.., happens_anyway);

@@ -147,10 +147,13 @@ impl<'a> View<'a> {
             if holders.is_empty() {
                 return Some(Factor::new("cap", key));
             }
-            // To suspend one of its own ephemerals would only trade it for another.
-            let mut beads = holders.iter().map(|holder| &holder.bead);
-            let other = beads.rfind(|bead| !(bead.is_supply() && bead.template == template.id));
-            let remedy = other.map(|it| format!("gc session suspend {}", word(it.id.as_str())));
+            // An ephemeral that is suspended is only replaced by another.
+            let beads = holders.iter().map(|holder| &holder.bead);
+            let session = beads.clone().rfind(|bead| !bead.is_supply());
+            let agent = beads.map(|bead| &bead.template).rfind(|id| **id != template.id);
+            let remedy = session
+                .map(|bead| format!("gc session suspend {}", word(bead.id.as_str())))
+                .or(agent.map(|id| format!("gc agent suspend {} --no-rig", word(id.as_str()))));
             let holders = some_of(holders.iter().map(|holder| holder.bead.handle()));
             Some(Factor::new("cap", format!("{key}, taken by {holders}")).remedied(remedy))
         };

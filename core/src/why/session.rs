@@ -152,7 +152,7 @@ impl View<'_> {
                 format!("it owns {}", some_of(actionable.map(|work| work.id.as_str())))
             }
             Cause::Dependency => format!("it is needed by {}", self.dependents(subject.template)),
-            Cause::OneShot => "it was woken, and has not started since".into(),
+            Cause::OneShot => "it was woken or interrupted, and has not started since".into(),
         };
         Factor::new(cause.as_str(), detail)
     }

@@ -107,11 +107,22 @@ impl<'a> Cut<'a> {
             Some(identity) => names.iter().any(|named| named.id == *identity),
             None => unrepresented.remove(&bead.template),
         };
-        let outside = running.iter().filter(|bead| !is_inside(bead, &mut unrepresented));
-        let outside = Vec::from_iter(outside);
+        let (inside, outside): (Vec<_>, Vec<_>) =
+            running.iter().partition(|bead| is_inside(bead, &mut unrepresented));
+        // A bystander came up after its dependencies, so its slot cannot have kept them out.
+        let needed = outside.iter().filter_map(|bead| city.template(&bead.template));
+        let needed = needed.flat_map(|agent| with_dependencies(city, agent).split_off(1));
+        let needed = BTreeSet::from_iter(needed.map(|dependency| &dependency.id));
+        let earlier = |scope: &Scope| {
+            let templates = BTreeSet::from_iter(inside.iter().map(|bead| &bead.template));
+            let count = needed.intersection(&templates).filter(|id| scope.holds(id)).count();
+            u32::try_from(count).unwrap_or(u32::MAX)
+        };
         let within = |scope: Scope| outside.iter().filter(move |bead| scope.holds(&bead.template));
         let lowered = |scope: Scope| {
-            Some(within(scope.clone()).fold(city.cap(&scope)?, |cap, _| cap.saturating_sub(1)))
+            let cap = city.cap(&scope)?;
+            let left = within(scope.clone()).fold(cap, |cap, _| cap.saturating_sub(1));
+            Some(left.max(earlier(&scope).min(cap)))
         };
 
         let reduce = |member: &&Template| {

@@ -61,9 +61,10 @@ pub struct Verification {
 }
 
 impl Verification {
-    /// Whether every world was explored, and none has a finding.
+    /// Whether there were worlds, all were explored, and none has a finding.
     pub fn passed(&self) -> bool {
-        self.findings.is_empty() && self.worlds.iter().all(|world| world.covered.is_some())
+        let explored = self.worlds.iter().all(|world| world.covered.is_some());
+        explored && self.findings.is_empty() && !self.worlds.is_empty()
     }
 }
 

@@ -154,6 +154,7 @@ pub(super) fn command(mut words: Words, step: &Step) -> Fallible<Command> {
         }
         ["stop"] => Command::Stop,
         ["reload"] => reload(config()?, Trigger::Explicit),
+        ["startup"] => reload(config()?, Trigger::Startup),
         ["save"] => reload(config()?, Trigger::Saved),
         ["provider", "create", provider] => Command::ProviderCreate(creation(provider)),
         ["bind", conversation, target] => {

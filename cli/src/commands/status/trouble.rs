@@ -48,7 +48,9 @@ pub(crate) fn troubles(report: &objects::Status) -> Vec<Trouble> {
             config.last_error.iter().map(|it| format!("sessions of {name} fail to start: {it}"));
         let checks = config.scale_check_error.iter();
         let checks = checks.map(|error| format!("the scale_check of {name} failed: {error}"));
-        for what in starts.chain(checks) {
+        let stuck = (config.queued > 0 && config.max_active_sessions == Some(0))
+            .then(|| format!("work waits for {name}, which has max_active_sessions = 0"));
+        for what in starts.chain(checks).chain(stuck) {
             add(what, &format!("see `gc session why template:{name}`"));
         }
     }

@@ -89,7 +89,7 @@ fn header(view: &View, columns: usize) -> Vec<Line<'static>> {
     let scene = &view.scene;
     let stale = view.staleness.iter().map(|error| format!("this picture is old: {error}"));
     let troubles = scene.troubles.iter().map(|it| {
-        let room = columns.saturating_sub(it.next.len() + 4).max(columns * 2 / 3);
+        let room = columns.saturating_sub(it.next.len() + 4).max(columns / 4);
         format!("{}; {}", cut(&it.what, room), it.next)
     });
     let mut troubles = Vec::from_iter(stale.chain(troubles));

@@ -18,6 +18,7 @@ use std::{
 use gc_adapters::city::io_error;
 use gc_core::{
     command::{Action, Command},
+    config::RuntimeKind,
     error::{Code, Error},
     names::Token,
 };
@@ -142,6 +143,12 @@ impl Top {
     }
 
     fn attach(&self, target: Token) -> Result<String, Error> {
+        let config = self.context.view(|snapshot| Ok(snapshot.city_and_config()?.1))?;
+        // Before the wake, which would lift a hold for nothing.
+        if config.settings().runtime == RuntimeKind::Subprocess {
+            let message = "the `subprocess` runtime has no terminal to attach to";
+            return Err(Error::new(Code::RuntimeFailed, message, "peek at its output instead"));
+        }
         let woken = self.context.run_waiting(Command::Session(Action::Attach, target), true)?;
         let bead = bead_of(woken)?;
         let mut command = runtimes(&self.context)?.attach(&bead)?;
