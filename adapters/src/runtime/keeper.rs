@@ -77,7 +77,7 @@ impl Keeper {
 fn launch_script(spawn: &Spawn, terminal: &[&str]) -> io::Result<Vec<u8>> {
     let mut script = b"{\n: >launch\ncd ".to_vec();
     quote(&mut script, spawn.work_dir.as_os_str(), "the directory")?;
-    script.extend(b" || exit\nunset OLDPWD\n");
+    script.extend(b" || exit\nunset OLDPWD\n{ :\n");
     for (name, value) in &spawn.env {
         let Some(name) = name.to_str().filter(|name| is_variable(name) && !terminal.contains(name))
         else {
@@ -86,9 +86,9 @@ fn launch_script(spawn: &Spawn, terminal: &[&str]) -> io::Result<Vec<u8>> {
         // With `command`, a variable that the shell reserves does not end the script.
         script.extend(format!("command export {name}=").bytes());
         quote(&mut script, value, name)?;
-        script.extend(b" 2>/dev/null\n");
+        script.push(b'\n');
     }
-    script.extend(b"exec /bin/sh -c ");
+    script.extend(b"} 2>/dev/null\nexec /bin/sh -c ");
     quote(&mut script, spawn.command.as_ref(), "the command")?;
     script.extend(b"\n}\n");
     Ok(script)

@@ -181,7 +181,12 @@ impl<H: Host> Sessions<H> {
     }
 
     fn end(&self, stop: &Stop) -> io::Result<()> {
-        let Some(run) = self.tagged(&stop.tag, &stop.name)? else { return Ok(()) };
+        let tagged = || self.tagged(&stop.tag, &stop.name);
+        // The start of a successor may be clearing these remains, and need not be raced.
+        if tagged()?.is_some_and(|run| run.record.keeper.is_gone()) {
+            drop(self.registry.lock(&stop.name)?);
+        }
+        let Some(run) = tagged()? else { return Ok(()) };
         Agent::release(&run);
         // The record names only its own processes, so the name need not be locked for the grace.
         tree::end(&run, stop.grace)?;
