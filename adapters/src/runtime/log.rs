@@ -18,15 +18,19 @@ use super::{
 };
 
 /// `dd` passes on each read at once, and ends after `count` of them or with the input. It then
-/// reports `<full>+<partial> records in`, after any warning. If it fails, as on a full disk, the
-/// session only slows. Once the directory is deleted the output is dropped, since SIGPIPE would end
-/// the session.
+/// reports `<full>+<partial> records in`, after any warning. While the log cannot be written,
+/// and once the directory is deleted, the output is dropped: otherwise the session would block, or
+/// die of SIGPIPE.
 const PUMP: &str = r#"trap '' HUP INT QUIT TERM
 umask 077
 while [ -e "$0" ]; do
-    report=$(exec dd bs=4096 count=1024 2>&1 >>log) || { sleep 1; continue; }
+    count=1024
+    report=$(exec dd bs=4096 count=$count 2>&1 >>log) || {
+        count=16
+        report=$(exec dd bs=4096 count=$count 2>&1 >/dev/null) || { sleep 1; continue; }
+    }
     reads=${report%% records in*}
-    [ $((${reads##*[!0-9+]})) = 1024 ] || exit
+    [ $((${reads##*[!0-9+]})) = $count ] || exit
     [ $(($(wc -c <log) + 0)) -lt 1048576 ] || mv -f log log.old
 done
 exec cat >/dev/null

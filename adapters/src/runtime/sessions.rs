@@ -137,6 +137,15 @@ impl<H: Host> Sessions<H> {
         });
         let (known, new): (Vec<_>, Vec<_>) =
             self.registry.names()?.into_iter().partition(|name| up.contains_key(name));
+        // Without its record it can be neither stopped nor kept from getting a twin.
+        for (name, (run, _)) in up.iter().filter(|(name, _)| known.binary_search(name).is_err()) {
+            if run.record.keeper.is_alive()? {
+                return Err(io::Error::other(format!(
+                    "the record of `{name}` was deleted while it runs; \
+                     run `gc stop --keep-sessions`, then `gc stop`"
+                )));
+            }
+        }
         let runs = self.registry.runs_of(new)?.collect::<io::Result<Vec<_>>>()?;
         if known.is_empty() && runs.is_empty() {
             return Ok(Vec::new());
@@ -149,7 +158,12 @@ impl<H: Host> Sessions<H> {
         };
         let mut sightings = Vec::new();
         for (run, _) in known.iter().filter_map(|name| up.get(name)) {
-            sightings.push(sighting(run, self.host.alive(run, &survey)?));
+            let condition = match self.host.alive(run, &survey) {
+                // It was proven to live before the survey, not after.
+                Err(_) if run.record.keeper.is_gone() => self.remains(run)?,
+                condition => Some(condition?),
+            };
+            sightings.extend(condition.map(|condition| sighting(run, condition)));
         }
         let deadline = Instant::now() + WRAPPER_GRACE;
         for run in runs {

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use rustix::process::{Signal, getpid};
+use rustix::process::{Signal, getpgrp, getpid, kill_process_group};
 
 use super::{
     keeper::{self, Gate},
@@ -51,6 +51,14 @@ pub(super) fn end(run: &Run, grace: Duration) -> io::Result<()> {
             // A stopped process handles nothing until it is continued.
             (&[Signal::TERM, Signal::CONT][..], left)
         };
+        // What forks and ends faster than it is seen can only be caught by its group.
+        let keeper = run.record.keeper;
+        if let Some(group) = keeper.id().filter(|group| *group != getpgrp())
+            && left.is_zero()
+            && members.iter().any(|row| row.session == keeper.pid)
+        {
+            let _ = kill_process_group(group, Signal::KILL);
+        }
         for member in members {
             signals.iter().for_each(|signal| member.process.signal(*signal));
         }

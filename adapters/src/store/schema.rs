@@ -68,8 +68,13 @@ pub(super) fn connect(path: &Path) -> Result<Connection, Box<dyn Error>> {
     }))?;
     // In WAL mode only FULL syncs each commit, and on macOS only `fullfsync` reaches the disk.
     connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;")?;
+    check_version(&connection)?;
+    Ok(connection)
+}
+
+pub(super) fn check_version(connection: &Connection) -> Result<(), Box<dyn Error>> {
     match connection.pragma_query_value(None, "user_version", |row| row.get::<_, i32>(0))? {
-        VERSION => Ok(connection),
+        VERSION => Ok(()),
         newer if newer > VERSION => Err(format!(
             "it has format {newer}, and this `gc` reads up to {VERSION}; use a newer `gc`"
         )

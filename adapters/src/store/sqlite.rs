@@ -86,6 +86,8 @@ impl Sqlite {
             Ok(self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?)
         })?;
         let view = View { connection: &transaction, path: &self.path, parsed: &self.parsed };
+        // A newer `gc` may have migrated the file under this connection.
+        at(&self.path, || schema::check_version(&transaction))?;
         look(&view);
         let mut verdicts = Vec::with_capacity(commits.len());
         for commit in commits {

@@ -166,7 +166,7 @@ impl Stop {
             config => config?.settings().longest_wait(),
         };
         let late = "the controller has not ended";
-        let hint = format!("see {}", log::path(city).display());
+        let hint = format!("{} says what it cannot stop, and why", log::path(city).display());
         if self.keep_sessions {
             if let Some(pid) = presence::seated(city)?.and_then(|holder| holder.pid) {
                 kill_process(pid, Signal::TERM)

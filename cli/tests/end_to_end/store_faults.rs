@@ -50,6 +50,18 @@ fn a_damaged_or_newer_store_is_refused_and_left_as_it_is() {
 }
 
 #[test]
+fn a_controller_does_not_write_to_a_store_that_has_become_newer() {
+    let city = City::new(MAYOR).start_with_mayor();
+    let store = rusqlite::Connection::open(city.root.join(".gc/store.db")).unwrap();
+    store.pragma_update(None, "user_version", 999).unwrap();
+    crate::city::signal(city.start_number(1), rustix::process::Signal::KILL);
+    until("it complains", || city.read(".gc/controller.log").contains("use a newer `gc`"));
+    assert_eq!(city.starts().len(), 1);
+    store.pragma_update(None, "user_version", 1).unwrap();
+    city.start_number(2);
+}
+
+#[test]
 fn no_flipped_bit_makes_a_command_panic() {
     let ((city, sound), mut rng, mut refusals) = (unattended(), Rng::with_seed(1), 0);
     let used = Vec::from_iter((0..sound.len()).filter(|at| sound[*at] != 0));

@@ -1,9 +1,11 @@
 //! Agents that misbehave and a tmux that hangs, each beside a healthy `mayor`.
 
+use std::{fs, os::unix::fs::symlink};
+
 use rustix::process::Signal;
 use walkdir::WalkDir;
 
-use crate::city::{City, MAYOR, is_alive, signal, until};
+use crate::city::{City, MAYOR, eventually, gate, is_alive, signal, until};
 
 /// A city in which the session `rogue` runs `script`.
 fn with_rogue(runtime: &'static str, script: &str) -> City {
@@ -64,6 +66,46 @@ fn a_flood() {
 #[ignore = "needs tmux"]
 fn a_flood_under_tmux() {
     a_flood_takes_bounded_room("tmux");
+}
+
+#[test]
+fn a_chain_of_short_lived_forks_is_ended() {
+    let hop = "[ $1 -lt 20000 ] || exit; echo >>hops; sh hop.sh $(($1 + 1)) &";
+    let city = with_rogue(
+        "subprocess",
+        &format!("trap '' TERM; echo '{hop}' >hop.sh; sh hop.sh 0; exec sleep 600"),
+    );
+    until("it hops", || city.read("hops").len() > 10);
+    assert_eq!(city.gc("session close rogue")["state"], "closed");
+    let hops = city.read("hops").len();
+    city.pass("mayor");
+    assert!(hops < 20_000 && hops == city.read("hops").len());
+}
+
+#[test]
+fn a_log_that_cannot_be_written_blocks_no_session() {
+    let flood = "yes | head -c 12000000; touch flooded; exec sleep 600";
+    let city = with_rogue("subprocess", &format!("{}; {flood}", gate("go")));
+    let dir = eventually("it has a log", || {
+        let mut files = WalkDir::new(city.root.join(".gc/runtimes")).into_iter().flatten();
+        files.find(|file| file.path().ends_with("rogue/log"))
+    });
+    fs::remove_file(dir.path()).unwrap();
+    symlink("nowhere/log", dir.path()).unwrap();
+    city.write("go", "");
+    until("it has written all", || city.root.join("flooded").exists());
+}
+
+#[test]
+fn a_session_whose_record_is_deleted_gets_no_twin() {
+    let city = City::new(MAYOR).start_with_mayor();
+    fs::remove_dir_all(city.root.join(".gc/runtimes")).unwrap();
+    city.gc("work create task");
+    until("it is reported", || city.gc("status").to_string().contains("deleted while it runs"));
+    assert_eq!(city.starts().len(), 1);
+    city.gc("stop --keep-sessions");
+    city.gc("stop");
+    assert!(!is_alive(city.start_number(1)));
 }
 
 /// A process that is stopped until this is dropped.

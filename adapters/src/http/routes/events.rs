@@ -15,7 +15,10 @@ use futures_util::stream;
 use gc_core::error::Error;
 use serde::Deserialize;
 use tokio::sync::{OwnedSemaphorePermit, watch};
-use utoipa::IntoParams;
+use utoipa::{
+    IntoParams, PartialSchema, ToSchema,
+    openapi::{ObjectBuilder, Type},
+};
 use utoipa_axum::routes;
 
 use super::{Routes, Shared};
@@ -38,6 +41,21 @@ struct Beginning {
     after: Option<u64>,
 }
 
+/// One server-sent event.
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "only the OpenAPI document reads it")]
+struct Frame {
+    /// The `sequence` of its data.
+    id: Option<String>,
+    #[schema(schema_with = event_as_text)]
+    data: String,
+}
+
+fn event_as_text() -> ObjectBuilder {
+    let text = ObjectBuilder::new().schema_type(Type::String);
+    text.content_media_type("application/json").content_schema(Some(Event::schema()))
+}
+
 /// Follow every change, with its reason
 #[utoipa::path(
     get, path = "/v0/events/stream", tag = "city",
@@ -46,8 +64,7 @@ struct Beginning {
         ("Last-Event-ID" = Option<u64>, Header, nullable = false, description = "Overrides `after`"),
     ),
     responses((
-        status = 200, description = "Each event's `data` is this, and its `id` the `sequence`",
-        content_type = "text/event-stream", body = Event,
+        status = 200, description = "The stream", content_type = "text/event-stream", body = Frame,
     )),
 )]
 async fn stream_events(

@@ -4,6 +4,7 @@
 //! parentage, a session or the environment, it survives `setsid`, a double fork and `env -i`.
 
 use std::{
+    cmp::Ordering,
     collections::{HashMap, HashSet},
     ffi::{CString, OsStr},
     fs::{self, File},
@@ -12,7 +13,7 @@ use std::{
         fd::{AsRawFd, OwnedFd},
         unix::ffi::OsStrExt,
     },
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::OnceLock,
     time::SystemTime,
 };
@@ -29,6 +30,9 @@ use rustix::{
 
 use super::{Inquiry, Mark, Process, Row};
 use crate::runtime::child::original_descriptor_limit;
+
+/// How often a reading of the table goes back for new processes, on a machine that never stops forking.
+const MAX_CATCH_UPS: usize = 100;
 
 pub(super) fn boot_id() -> Option<String> {
     fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()
@@ -60,7 +64,7 @@ pub(super) fn list(inquiries: &[Inquiry]) -> io::Result<Vec<Vec<Row>>> {
     let mut marked: HashMap<_, _> = inquiries.iter().map(|it| (it.mark, Vec::new())).collect();
     let sessions: HashSet<_> = inquiries.iter().map(|inquiry| inquiry.session).collect();
     let (mut unmarked, mut unread) = (Vec::new(), Vec::new());
-    for pid in pids()? {
+    visit_processes(|pid| {
         let session = || getsid(Some(nix::unistd::Pid::from_raw(pid))).map(|it| it.as_raw());
         match mark_of(pid).map(|mark| marked.get_mut(&mark)) {
             Some(Some(rows)) => rows.extend(row(pid)?.map(|row| Row { marked: true, ..row })),
@@ -68,7 +72,8 @@ pub(super) fn list(inquiries: &[Inquiry]) -> io::Result<Vec<Vec<Row>>> {
             None if session().is_ok_and(|it| !sessions.contains(&it)) => unread.push(pid),
             None => unmarked.extend(row(pid)?),
         }
-    }
+        Ok(())
+    })?;
     let is_linked = |row: &Row| !row.zombie && (row.marked || sessions.contains(&row.session));
     if inquiries.iter().any(|inquiry| inquiry.has_strays)
         || marked.values().flatten().chain(&unmarked).any(is_linked)
@@ -134,6 +139,33 @@ pub(in crate::runtime) fn keepers() -> io::Result<Vec<(Row, Mark, PathBuf)>> {
         }
     }
     Ok(keepers)
+}
+
+/// Visits every process, and then those that were born meanwhile: one that forks and ends between
+/// the listing and its visit would otherwise hide its child.
+fn visit_processes(mut visit: impl FnMut(i32) -> io::Result<()>) -> io::Result<()> {
+    // Threads are numbered too, and a stop must not take its own for members of the session.
+    let is_other = |pid: &i32| !Path::new(&format!("/proc/self/task/{pid}")).exists();
+    let mut newest = newest_pid()?;
+    pids()?.into_iter().try_for_each(&mut visit)?;
+    for _ in 0..MAX_CATCH_UPS {
+        let earlier = std::mem::replace(&mut newest, newest_pid()?);
+        match newest.cmp(&earlier) {
+            Ordering::Equal => break,
+            Ordering::Greater => {
+                (earlier + 1..=newest).filter(is_other).try_for_each(&mut visit)?
+            }
+            Ordering::Less => pids()?.into_iter().try_for_each(&mut visit)?,
+        }
+    }
+    Ok(())
+}
+
+/// The number that the system gave out last. They rise until they wrap around.
+fn newest_pid() -> io::Result<i32> {
+    let load = fs::read_to_string("/proc/loadavg")?;
+    let last = load.split_whitespace().nth(4).and_then(|number| number.parse().ok());
+    last.ok_or_else(|| io::Error::other("/proc/loadavg has an unknown format"))
 }
 
 fn pids() -> io::Result<Vec<i32>> {

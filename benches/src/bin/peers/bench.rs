@@ -103,3 +103,9 @@ pub(crate) fn proc_number(pid: u32, file: &str, label: &str) -> Fallible<u64> {
     let rest = text.lines().find_map(|line| line.strip_prefix(label));
     Ok(rest.and_then(|rest| rest.split_whitespace().next()).ok_or("no such line")?.parse()?)
 }
+
+/// The processes whose parent is `pid`.
+pub(crate) fn children_of(pid: u32) -> Fallible<Vec<u32>> {
+    let listed = Command::new("pgrep").args(["-P", &pid.to_string()]).output()?.stdout;
+    Ok(String::from_utf8(listed)?.lines().map(str::parse).collect::<Result<_, _>>()?)
+}

@@ -10,7 +10,7 @@ use std::{env, fs, process::Command, thread, time::Duration};
 use gc_benches::Fallible;
 
 use self::{
-    bench::{Bench, medians, proc_number, run, sibling},
+    bench::{Bench, children_of, medians, proc_number, run, sibling},
     supervisors::{Kind, Supervisor},
 };
 
@@ -126,14 +126,16 @@ fn idle() -> Fallible<()> {
     let memory = |pid, kind| proc_number(pid, "smaps_rollup", kind).map(|size| size as f64);
     let (ours, theirs) = (gc.process.id(), supervisord.process.id());
     let peer = ("supervisord", memory(theirs, "Rss:")?);
-    row("Idle: resident memory", memory(ours, "Rss:")?, peer, "KiB", Some(0.5));
-    let mut with_keepers = memory(ours, "Pss:")?;
-    for child in &gc.children {
-        let keeper = proc_number(child.as_raw_pid().try_into()?, "status", "PPid:")?;
-        with_keepers += memory(keeper.try_into()?, "Pss:")?;
+    row("Idle: resident memory of the controller", memory(ours, "Rss:")?, peer, "KiB", Some(0.5));
+    let (mut whole, mut helpers) = (0.0, vec![ours]);
+    while let Some(pid) = helpers.pop() {
+        if gc.children.iter().all(|child| child.as_raw_pid().cast_unsigned() != pid) {
+            whole += memory(pid, "Pss:")?;
+            helpers.extend(children_of(pid)?);
+        }
     }
     let peer = ("supervisord", memory(theirs, "Pss:")?);
-    row("Idle: proportional memory, with the keepers", with_keepers, peer, "KiB", None);
+    row("Idle: proportional memory, with keepers and pumps", whole, peer, "KiB", Some(0.5));
     Ok(())
 }
 
