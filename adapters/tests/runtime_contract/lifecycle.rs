@@ -8,7 +8,7 @@ use std::{
 };
 
 use gc_core::config::RuntimeKind;
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal, kill_process};
 
 use crate::city::{City, FOREVER, eventually, ps, runs, signal};
 
@@ -128,9 +128,15 @@ pub(crate) fn a_killed_starter_leaves_nothing_unlisted(city: &City) {
     }
     if city.kind == RuntimeKind::Tmux {
         let socket = city.file("sock").file_name().unwrap().to_str().unwrap().to_owned();
-        let processes = || Command::new("ps").args(["-Aww", "-o", "args="]).output().unwrap();
-        let has_server = || String::from_utf8_lossy(&processes().stdout).contains(&socket);
-        eventually("no pane to keep the server", || (!has_server()).then_some(()));
+        let processes = || Command::new("ps").args(["-Aww", "-o", "pid=,args="]).output().unwrap();
+        eventually("no pane to keep the server", || {
+            let processes = String::from_utf8_lossy(&processes().stdout).into_owned();
+            let server = processes.lines().find(|line| line.contains(&socket));
+            let pid = server.and_then(|line| line.split_whitespace().next()?.parse().ok());
+            // tmux may have missed that a pane has ended: https://github.com/tmux/tmux/issues/4559
+            let _ = pid.and_then(Pid::from_raw).map(|pid| kill_process(pid, Signal::CHILD));
+            server.is_none().then_some(())
+        });
     }
     assert_eq!(pids().lines().find(|pid| runs(pid.parse().unwrap())), None);
 }

@@ -124,6 +124,8 @@ impl Host for Tmux {
             !answer.as_ref().is_err_and(|error| passing.contains(&error.kind()))
         };
         if !settled(&answer) {
+            // With libutempter, tmux can miss a pane's SIGCHLD, and keeps the pane until the next.
+            let _ = client::call(&self.registry, &["run-shell", "-b", "true"]);
             wait_until(EXIT_LIMIT, || {
                 answer = client::call(&self.registry, &call);
                 settled(&answer)
