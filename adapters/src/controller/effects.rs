@@ -37,9 +37,27 @@ struct Shared {
     wakes: Sender<Wake>,
     cancel: AtomicBool,
     spawning: Mutex<usize>,
-    /// Those, and the spawns that wait their turn.
-    queued: AtomicUsize,
+    /// The starts that are [`Imminent`].
+    imminent: AtomicUsize,
     spawn_ended: Condvar,
+}
+
+/// Held by a start that has no script to wait for, until it has spawned its runtime.
+struct Imminent(Arc<Shared>);
+
+impl Imminent {
+    fn new(shared: &Arc<Shared>) -> Self {
+        shared.imminent.fetch_add(1, Ordering::Relaxed);
+        Self(shared.clone())
+    }
+}
+
+impl Drop for Imminent {
+    fn drop(&mut self) {
+        if self.0.imminent.fetch_sub(1, Ordering::Relaxed) == 1 {
+            let _ = self.0.wakes.send(Wake::Look);
+        }
+    }
 }
 
 impl Effects {
@@ -50,21 +68,23 @@ impl Effects {
             wakes,
             cancel: AtomicBool::new(false),
             spawning: Mutex::new(0),
-            queued: AtomicUsize::new(0),
+            imminent: AtomicUsize::new(0),
             spawn_ended: Condvar::new(),
         };
         Self { shared: Arc::new(shared), threads: Vec::new() }
     }
 
-    /// Whether starts wait for their turn.
-    pub(super) fn is_backed_up(&self) -> bool {
-        self.shared.queued.load(Ordering::Relaxed) > CONCURRENT_SPAWNS
+    /// Whether a start is about to spawn its runtime.
+    pub(super) fn is_spawning(&self) -> bool {
+        self.shared.imminent.load(Ordering::Relaxed) > 0
     }
 
     pub(super) fn issue(&mut self, effect: Effect) {
         self.threads.retain(|thread| !thread.is_finished());
         let (shared, order) = (self.shared.clone(), effect.clone());
-        match thread::Builder::new().spawn(move || shared.perform(&order)) {
+        let is_imminent = matches!(&effect, Effect::Start(it) if it.process.pre_start.is_empty());
+        let imminent = is_imminent.then(|| Imminent::new(&shared));
+        match thread::Builder::new().spawn(move || shared.perform(&order, imminent)) {
             Ok(thread) => self.threads.push(thread),
             Err(error) => {
                 self.shared.report(&effect, Err(format!("cannot start a thread: {error}")))
@@ -81,7 +101,7 @@ impl Drop for Effects {
 }
 
 impl Shared {
-    fn perform(&self, effect: &Effect) {
+    fn perform(&self, effect: &Effect, imminent: Option<Imminent>) {
         let done = match effect {
             Effect::Check(script) => {
                 return self.report(effect, self.launcher.check(script, &self.cancel));
@@ -89,19 +109,20 @@ impl Shared {
             Effect::Type(typing) => {
                 return self.send(typing.report(self.runtimes.type_into(typing)));
             }
-            Effect::Start(launch) => self.start(launch),
+            Effect::Start(launch) => self.start(launch, imminent),
             Effect::Refresh(launch) => self.refresh(launch),
             Effect::Stop(stop) => self.runtimes.stop(stop).map_err(|error| error.to_string()),
         };
         self.report(effect, done.map(|()| String::new()));
     }
 
-    fn start(&self, launch: &Launch) -> Result<(), String> {
+    fn start(&self, launch: &Launch, imminent: Option<Imminent>) -> Result<(), String> {
         let began = Instant::now();
         let mut prepared = self.launcher.prepare(launch)?;
         let Opening { spawn, message, troubles } = prepared.open(&self.cancel)?;
         self.warn(launch, troubles);
         self.spawn(launch.runtime, &spawn).map_err(|error| error.to_string())?;
+        drop(imminent);
         let (runtime, Launch { tag, name, .. }) = (self.runtimes.of_kind(launch.runtime), launch);
         let terminal = &launch.process.terminal;
         // The rest of the lease is for what follows.
@@ -147,14 +168,12 @@ impl Shared {
 
     fn spawn(&self, kind: RuntimeKind, spawn: &Spawn) -> Result<(), RuntimeError> {
         let spawning = || self.spawning.lock().unwrap_or_else(PoisonError::into_inner);
-        self.queued.fetch_add(1, Ordering::Relaxed);
         *self
             .spawn_ended
             .wait_while(spawning(), |count| *count >= CONCURRENT_SPAWNS)
             .unwrap_or_else(PoisonError::into_inner) += 1;
         let started = self.runtimes.of_kind(kind).start(spawn);
         *spawning() -= 1;
-        self.queued.fetch_sub(1, Ordering::Relaxed);
         self.spawn_ended.notify_one();
         started
     }

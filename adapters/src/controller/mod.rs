@@ -41,7 +41,7 @@ use crate::{
 /// Names a directory in which each controller leaves its [tape](gc_core::tape).
 pub const RECORD_VARIABLE: &str = "GC_RECORD";
 
-/// The longest that reports are gathered for one pass while starts queue up.
+/// The longest that a pass is put off for starts that are about to spawn.
 const GATHERING: Duration = Duration::from_millis(250);
 
 /// Something for whoever watches the controller.
@@ -241,9 +241,9 @@ impl EventLoop {
             }
         };
         let mut wakes = Vec::from_iter(first.into_iter().chain(self.wakes.try_iter()));
-        // A pass for each report would take the processor from the starts that are still queued.
+        // A pass now would only take the processor from the starts.
         let began = Instant::now();
-        while self.effects.is_backed_up()
+        while self.effects.is_spawning()
             && wakes.iter().all(|wake| matches!(wake, Wake::Ended(_)))
             && let Ok(wake) = self.wakes.recv_timeout(GATHERING.saturating_sub(began.elapsed()))
         {

@@ -3,10 +3,10 @@
 use std::{
     env, fs,
     os::unix::net::UnixDatagram,
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::{Command, Stdio},
     thread,
-    time::{Duration, Instant},
+    time::{Duration, Instant, SystemTime},
 };
 
 use gc_benches::Fallible;
@@ -108,4 +108,17 @@ pub(crate) fn proc_number(pid: u32, file: &str, label: &str) -> Fallible<u64> {
 pub(crate) fn children_of(pid: u32) -> Fallible<Vec<u32>> {
     let listed = Command::new("pgrep").args(["-P", &pid.to_string()]).output()?.stdout;
     Ok(String::from_utf8(listed)?.lines().map(str::parse).collect::<Result<_, _>>()?)
+}
+
+/// When anything in or under `path` was last written. The kernel's count of a process's written
+/// bytes would not do: it includes the access times of what is read.
+pub(crate) fn last_write(path: &Path) -> Fallible<SystemTime> {
+    let metadata = fs::symlink_metadata(path)?;
+    let mut latest = metadata.modified()?;
+    if metadata.is_dir() {
+        for entry in fs::read_dir(path)? {
+            latest = latest.max(last_write(&entry?.path())?);
+        }
+    }
+    Ok(latest)
 }

@@ -5,12 +5,17 @@ mod bench;
 mod history;
 mod supervisors;
 
-use std::{env, fs, process::Command, thread, time::Duration};
+use std::{
+    env, fs,
+    process::Command,
+    thread,
+    time::{Duration, SystemTime},
+};
 
 use gc_benches::Fallible;
 
 use self::{
-    bench::{Bench, children_of, medians, proc_number, run, sibling},
+    bench::{Bench, children_of, last_write, medians, proc_number, run, sibling},
     supervisors::{Kind, Supervisor},
 };
 
@@ -112,10 +117,10 @@ fn idle() -> Fallible<()> {
     let under_tmux = start(Kind::Gc { runtime: "tmux" })?;
     thread::sleep(SETTLING);
     // A child adds its page faults to its parent's count when it is reaped.
-    let doings = |gc: &Supervisor| -> Fallible<[u64; 2]> {
+    let doings = |gc: &Supervisor| -> Fallible<(SystemTime, u64)> {
         let stat = fs::read_to_string(format!("/proc/{}/stat", gc.process.id()))?;
         let faults_of_children = stat.split(' ').nth(10).ok_or("no such field")?.parse()?;
-        Ok([proc_number(gc.process.id(), "io", "write_bytes:")?, faults_of_children])
+        Ok((last_write(&gc.bench.path(""))?, faults_of_children))
     };
     let before = [doings(&gc)?, doings(&under_tmux)?];
     thread::sleep(IDLE_WATCH);
