@@ -5,6 +5,7 @@ use std::{
     io,
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
+    sync::{Arc, OnceLock},
 };
 
 use gc_core::{
@@ -13,15 +14,21 @@ use gc_core::{
     names::RigName,
 };
 
-use crate::{config::CITY_FILE, store::Sqlite};
+use crate::{
+    config::CITY_FILE,
+    location::{self, Location},
+    store::{CityStore, Sqlite, shared::SharedStore},
+};
 
 const STATE_DIR: &str = ".gc";
 pub(crate) const STORE_FILE: &str = "store.db";
 
 /// The directory of one city.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone)]
 pub struct CityDir {
     root: PathBuf,
+    /// Found once, and shared with its clones.
+    location: Arc<OnceLock<Result<Location, Error>>>,
 }
 
 /// An error of the operating system, with what was being done to which path.
@@ -38,14 +45,15 @@ impl CityDir {
     /// The city in exactly this directory.
     pub fn at(dir: &Path) -> Result<Self, Error> {
         let root = fs::canonicalize(dir).ok().filter(|root| is_city(root));
-        root.map(|root| Self { root })
+        root.or_else(|| without_files(dir))
+            .map(|root| Self { root, location: Arc::default() })
             .ok_or_else(|| not_found(format!("there is no {CITY_FILE} in {}", dir.display())))
     }
 
     /// The nearest city at or above this directory.
     pub fn around(dir: &Path) -> Result<Self, Error> {
-        let root = dir.ancestors().find(|dir| is_city(dir));
-        Self::at(root.ok_or_else(|| {
+        let root = dir.ancestors().find(|dir| is_city(dir)).map(Path::to_path_buf);
+        Self::at(&root.or_else(|| without_files(dir)).ok_or_else(|| {
             not_found(format!("there is no {CITY_FILE} in {} or above it", dir.display()))
         })?)
     }
@@ -72,16 +80,43 @@ impl CityDir {
     }
 
     /// Its store, created if need be.
-    pub fn store(&self) -> Result<Sqlite, Error> {
-        Ok(Sqlite::open(&self.make_state_dir()?.join(STORE_FILE))?)
+    pub fn store(&self) -> Result<CityStore, Error> {
+        let store = match self.server()? {
+            Some(server) => server.open()?,
+            None => CityStore::Sqlite(Sqlite::open(&self.make_state_dir()?.join(STORE_FILE))?),
+        };
+        self.location()?.remember(self)?;
+        Ok(store)
     }
 
     /// Its store, if it has one.
-    pub fn existing_store(&self) -> Result<Option<Sqlite>, Error> {
+    pub fn existing_store(&self) -> Result<Option<CityStore>, Error> {
+        if let Some(server) = self.server()? {
+            return Ok(server.open_existing()?);
+        }
         let path = self.state_dir().join(STORE_FILE);
         let exists = path.try_exists().map_err(|error| io_error("read", &path, error))?;
         let exists = exists || path.with_extension("db-wal").exists();
-        Ok(exists.then(|| Sqlite::open(&path)).transpose()?)
+        Ok(exists.then(|| Sqlite::open(&path)).transpose()?.map(CityStore::Sqlite))
+    }
+
+    /// Whether its store is on a server, which other machines may be using too.
+    pub fn is_shared(&self) -> Result<bool, Error> {
+        Ok(self.server()?.is_some())
+    }
+
+    /// The warning that an edit of `store.url` is not in force, if one is not.
+    pub fn pending_move(&self) -> Option<&'static str> {
+        let warning = "`store.url` has changed, but the city keeps its store until `gc stop`";
+        self.location().ok()?.is_outdated(self).then_some(warning)
+    }
+
+    pub(crate) fn server(&self) -> Result<Option<&dyn SharedStore>, Error> {
+        Ok(self.location()?.server.as_deref())
+    }
+
+    pub(crate) fn location(&self) -> Result<&Location, Error> {
+        self.location.get_or_init(|| Location::find(self)).as_ref().map_err(Error::clone)
     }
 
     /// The directory of a rig, or with none, of the city.
@@ -100,7 +135,13 @@ impl CityDir {
 
 /// A city whose `city.toml` is gone can still be looked at and stopped.
 fn is_city(dir: &Path) -> bool {
-    dir.join(CITY_FILE).exists() || dir.join(STATE_DIR).join(STORE_FILE).exists()
+    let has = |file| dir.join(STATE_DIR).join(file).exists();
+    dir.join(CITY_FILE).exists() || has(STORE_FILE) || has(location::REMEMBERED)
+}
+
+/// In a pod, the store is all that there is of the city.
+fn without_files(dir: &Path) -> Option<PathBuf> {
+    location::url_from_environment().and_then(|_| std::path::absolute(dir).ok())
 }
 
 fn not_found(message: String) -> Error {

@@ -7,7 +7,8 @@ use gc_core::{
     command::{Command, Invocation, Outcome, Reload, Trigger},
     config::Config,
     error::{Code, Error},
-    store::{MemoryStore, Preview, Snapshot},
+    runtime::Observation,
+    store::{Key, MemoryStore, Preview, Snapshot},
 };
 
 use crate::{
@@ -16,7 +17,7 @@ use crate::{
     config::{self, LoadError, Loaded},
     presence,
     runtimes::Runtimes,
-    store::{Sqlite, Store},
+    store::{CityStore, Store},
 };
 
 const FIRST_POLL: Duration = Duration::from_millis(1);
@@ -34,7 +35,7 @@ pub enum Served {
 /// Runs `invocation` to its end.
 pub fn run(
     city: &CityDir,
-    store: &mut Sqlite,
+    store: &mut CityStore,
     invocation: impl Into<Invocation>,
     served: Served,
 ) -> Result<Outcome, Error> {
@@ -44,7 +45,7 @@ pub fn run(
 /// The same, which shows `watch` the client each time that it must wait.
 pub fn run_watched(
     city: &CityDir,
-    store: &mut Sqlite,
+    store: &mut CityStore,
     invocation: impl Into<Invocation>,
     served: Served,
     watch: impl Fn(&Client),
@@ -66,7 +67,7 @@ pub fn run_watched(
 /// Performs the client's requests until it is done or must wait.
 pub(crate) fn advance(
     city: &CityDir,
-    store: &mut Sqlite,
+    store: &mut CityStore,
     client: &mut Client,
     served: Served,
 ) -> Result<(), Error> {
@@ -87,7 +88,9 @@ pub(crate) fn advance(
                 verdicts.into_iter().for_each(|verdict| client.reply(Reply::Committed(verdict)));
             }
             Request::Observe => {
-                client.reply(Reply::Observed(Runtimes::new(city, store.id()).observe()))
+                let runtimes = Runtimes::of(city, store);
+                let unknown = |error: Error| Observation::Unknown(error.message);
+                client.reply(Reply::Observed(runtimes.map_or_else(unknown, |it| it.observe())))
             }
         }
     }
@@ -102,16 +105,25 @@ pub fn offer(loaded: &Result<Loaded, LoadError>, trigger: Trigger) -> Command {
     Command::Reload(Reload { offered, trigger })
 }
 
-/// Calls `read` with the city as a command that only reads must see it: under the stored config
-/// while a controller runs, and otherwise under the one on disk, which is not stored.
+/// Whether a command goes by the stored config, and does not offer its own from disk. It does while
+/// a controller serves. On a shared store it always does, since its files may be any checkout.
+pub fn keeps_stored_config(city: &CityDir, store: &mut CityStore) -> Result<bool, Error> {
+    Ok(match city.is_shared()? {
+        true => store.read(|snapshot| snapshot.get(&Key::City))??.is_some(),
+        false => presence::serving(city)?.is_some(),
+    })
+}
+
+/// Calls `read` with the city as a command that only reads must see it: under the
+/// [stored config](keeps_stored_config), or else under the one on disk, which is not stored.
 pub fn view<T>(
     city: &CityDir,
-    store: Option<&mut Sqlite>,
+    mut store: Option<&mut CityStore>,
     read: impl FnOnce(&dyn Snapshot) -> Result<T, Error>,
 ) -> Result<T, Error> {
-    let served = presence::serving(city)?.is_some();
+    let is_kept = store.as_deref_mut().map_or(Ok(false), |it| keeps_stored_config(city, it))?;
     let preview = |base: &dyn Snapshot| {
-        if served {
+        if is_kept {
             return read(base);
         }
         let mut reload = Client::new(offer(&config::load(city.root()), Trigger::Startup));
@@ -143,6 +155,6 @@ pub fn ask(snapshot: &dyn Snapshot, invocation: Invocation) -> Result<Outcome, E
 }
 
 /// The config that is in force in `store`.
-pub fn config_in_force(store: &mut Sqlite) -> Result<Arc<Config>, Error> {
+pub fn config_in_force(store: &mut CityStore) -> Result<Arc<Config>, Error> {
     Ok(store.read(|snapshot| snapshot.city_and_config())??.1)
 }

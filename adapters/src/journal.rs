@@ -5,7 +5,7 @@ use gc_core::{
     store::Unreadable,
 };
 
-use crate::store::{Entry, Sqlite};
+use crate::store::{CityStore, Entry};
 
 /// The most events that are read at once, so that a reader far behind holds little.
 const BATCH: u32 = 256;
@@ -18,12 +18,12 @@ pub struct Follower {
 
 impl Follower {
     /// A follower of what happens from now on.
-    pub fn from_now(store: &Sqlite) -> Result<Self, Unreadable> {
+    pub fn from_now(store: &CityStore) -> Result<Self, Unreadable> {
         Ok(Self { position: store.journal_end()? })
     }
 
     /// A follower of the events after number `sequence`. 0 is the oldest that is kept.
-    pub fn after(store: &Sqlite, sequence: u64) -> Result<Self, Error> {
+    pub fn after(store: &CityStore, sequence: u64) -> Result<Self, Error> {
         let end = store.journal_end()?;
         let oldest = store.journal_after(0, 1)?.first().map_or(1, |entry| entry.sequence);
         if sequence != 0 && sequence.saturating_add(1) < oldest.unsigned_abs() {
@@ -40,7 +40,7 @@ impl Follower {
 
     /// A follower that begins with the last `count` events that are `wanted`.
     pub fn from_last(
-        store: &Sqlite,
+        store: &CityStore,
         count: usize,
         wanted: impl Fn(&Entry) -> bool,
     ) -> Result<Self, Unreadable> {
@@ -62,7 +62,7 @@ impl Follower {
 
     /// The next events. There are none only when it has caught up. If the journal has dropped some
     /// that it had yet to yield, it says so once, and goes on from the oldest that is kept.
-    pub fn read(&mut self, store: &Sqlite) -> Result<Vec<Entry>, Unreadable> {
+    pub fn read(&mut self, store: &CityStore) -> Result<Vec<Entry>, Unreadable> {
         let entries = store.journal_after(self.position, BATCH)?;
         let skipped = entries.first().map_or(self.position, |first| first.sequence - 1);
         if self.position != 0 && skipped > self.position {

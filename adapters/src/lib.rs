@@ -3,16 +3,20 @@
 
 #![warn(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
+#[cfg(feature = "postgres")]
+mod background;
 pub mod city;
 pub mod clock;
 pub mod command;
 pub mod config;
 pub mod controller;
+mod feature;
 #[cfg(test)]
 mod fuzz;
 pub mod http;
 pub mod journal;
 pub mod launch;
+mod location;
 pub mod objects;
 pub mod presence;
 pub mod query;

@@ -270,10 +270,14 @@ pub struct Status {
 pub struct Controller {
     /// Whether one serves, its API included.
     pub running: bool,
-    /// Its process.
+    /// Its process, if that is on this host.
     pub pid: Option<u32>,
     /// The URL of its API.
     pub api: Option<String>,
+    /// With a shared store, its process and host, as `pid@host`.
+    pub leader: Option<String>,
+    /// The same for each controller that is ready to take over.
+    pub standbys: Vec<String>,
 }
 
 /// What only an operator can put right.

@@ -1,52 +1,90 @@
-//! All of a city's runtimes as one. A config can change its runtime provider while sessions run
-//! under the former one, so each is always asked.
+//! All of a city's runtimes as one. A config can change from tmux to plain processes, or back, while
+//! sessions run under the former, so both are always asked. Pods are never mixed with either.
 
-use std::{process::Command, sync::Arc};
+use std::{fs, process::Command, sync::Arc};
 
 use gc_core::{
     bead::Bead,
     config::{Fingerprint, RuntimeKind},
     error::{Code, Error},
-    runtime::{Delivery, Observation, Stop, Typing},
+    home::Home,
+    runtime::{Delivery, Observation, Stop, Tag, Typing},
 };
 
 use crate::{
     city::CityDir,
     runtime::{self, OnExit, Runtime, RuntimeError},
+    store::{CityStore, Store, shared::host_name},
 };
-
-/// What stands for the store with this ID and this boot of the machine.
-pub fn host(store_id: &str) -> Fingerprint {
-    Fingerprint::of_texts([store_id].into_iter().chain(runtime::boot_id().as_deref()))
-}
 
 /// The runtimes of one store.
 pub struct Runtimes {
-    tmux: Arc<dyn Runtime>,
-    subprocess: Arc<dyn Runtime>,
+    providers: Vec<(RuntimeKind, Arc<dyn Runtime>)>,
+    host: Fingerprint,
+    home: Option<Home>,
 }
 
 impl Runtimes {
-    /// The runtimes of the store with this ID.
-    pub fn new(city: &CityDir, store_id: &str) -> Self {
-        let open = |kind| runtime::open(kind, &city.state_dir(), store_id);
-        Self { tmux: open(RuntimeKind::Tmux), subprocess: open(RuntimeKind::Subprocess) }
+    /// Those on this machine of the store with this ID.
+    pub fn local(city: &CityDir, store_id: &str) -> Self {
+        let providers = vec![
+            (RuntimeKind::Subprocess, runtime::subprocess(&city.state_dir(), store_id)),
+            (RuntimeKind::Tmux, runtime::tmux(&city.state_dir(), store_id)),
+        ];
+        let boot = runtime::boot_id();
+        let host = Fingerprint::of_texts([store_id].into_iter().chain(boot.as_deref()));
+        Self { providers, host, home: None }
     }
 
-    pub(crate) fn of_kind(&self, kind: RuntimeKind) -> &dyn Runtime {
-        match kind {
-            RuntimeKind::Tmux => &*self.tmux,
-            RuntimeKind::Subprocess => &*self.subprocess,
+    /// Those that the config in force asks for. It fails if the city's sessions run somewhere else,
+    /// since they would all seem gone.
+    pub fn of(city: &CityDir, store: &mut CityStore) -> Result<Self, Error> {
+        if !city.is_shared()? {
+            return Ok(Self::local(city, store.id()));
         }
+        let (record, config) = store.read(|snapshot| snapshot.city_and_config())??;
+        let runtimes = match config.settings().pods() {
+            None => Self { home: Some(this_directory(city)), ..Self::local(city, store.id()) },
+            Some(pods) => {
+                let (runtime, home) = runtime::pods::connect(None, &pods.namespace, store.id())
+                    .map_err(|error| {
+                        let hint =
+                            "check the kubeconfig or service account, and `session.k8s.namespace`";
+                        Error::new(Code::RuntimeFailed, error.to_string(), hint)
+                    })?;
+                // Pods outlast the boot of any controller's machine.
+                let host = Fingerprint::of_texts([store.id(), &home.name]);
+                Self { providers: vec![(RuntimeKind::K8s, runtime)], host, home: Some(home) }
+            }
+        };
+        record.check_home(runtimes.home())?;
+        Ok(runtimes)
     }
 
-    fn all(&self) -> [&dyn Runtime; 2] {
-        [&*self.subprocess, &*self.tmux]
+    /// What stands for the store, and for this boot of the machine or this namespace.
+    pub fn host(&self) -> Fingerprint {
+        self.host
+    }
+
+    pub(crate) fn home(&self) -> Option<&Home> {
+        self.home.as_ref()
+    }
+
+    pub(crate) fn of_kind(&self, kind: RuntimeKind) -> Result<&dyn Runtime, String> {
+        let found = self.providers.iter().find(|(provided, _)| *provided == kind);
+        found.map(|(_, runtime)| &**runtime).ok_or_else(|| {
+            "this controller was started for another `session.provider`; run `gc stop`, then `gc start`"
+                .into()
+        })
+    }
+
+    fn all(&self) -> impl Iterator<Item = &dyn Runtime> {
+        self.providers.iter().map(|(_, runtime)| &**runtime)
     }
 
     /// Everything that runs. One provider that cannot answer makes the whole unknown.
     pub fn observe(&self) -> Observation {
-        match self.all().map(Runtime::observe).into_iter().collect::<Result<Vec<_>, _>>() {
+        match self.all().map(Runtime::observe).collect::<Result<Vec<_>, _>>() {
             Ok(listings) => {
                 let mut sightings = listings.concat();
                 sightings.sort_unstable();
@@ -57,16 +95,20 @@ impl Runtimes {
     }
 
     pub(crate) fn watch(&self, on_exit: &OnExit) {
-        self.all().into_iter().for_each(|runtime| runtime.watch(on_exit.clone()));
+        self.all().for_each(|runtime| runtime.watch(on_exit.clone()));
+    }
+
+    pub(crate) fn let_go(&self) {
+        self.all().for_each(Runtime::let_go);
     }
 
     pub(crate) fn stop(&self, stop: &Stop) -> Result<(), RuntimeError> {
-        self.all().map(|runtime| runtime.stop(stop)).into_iter().collect()
+        Vec::from_iter(self.all().map(|runtime| runtime.stop(stop))).into_iter().collect()
     }
 
     pub(crate) fn type_into(&self, typing: &Typing) -> Delivery {
         let Typing { tag, name, terminal, text, .. } = typing;
-        match self.ask_owner(|runtime| runtime.offer(tag, name, terminal, text)) {
+        match self.ask_owner(tag, |runtime| runtime.offer(tag, name, terminal, text)) {
             Ok(()) => Delivery::Done,
             Err(RuntimeError::Busy(why)) => Delivery::Deferred(why),
             Err(error) => Delivery::Failed(error.to_string()),
@@ -75,25 +117,33 @@ impl Runtimes {
 
     /// The last lines of a bead's output.
     pub fn peek(&self, bead: &Bead, lines: usize) -> Result<String, Error> {
-        self.ask_owner(|runtime| runtime.peek(&bead.tag(), &bead.session_name, lines))
+        self.ask_owner(&bead.tag(), |runtime| runtime.peek(&bead.tag(), &bead.session_name, lines))
             .map_err(|error| explain(bead, error))
     }
 
     /// The command that connects this process's terminal to a bead's runtime.
     pub fn attach(&self, bead: &Bead) -> Result<Command, Error> {
-        self.ask_owner(|runtime| runtime.attach(&bead.tag(), &bead.session_name))
+        self.ask_owner(&bead.tag(), |runtime| runtime.attach(&bead.tag(), &bead.session_name))
             .map_err(|error| explain(bead, error))
     }
 
     fn ask_owner<T>(
         &self,
+        tag: &Tag,
         ask: impl Fn(&dyn Runtime) -> Result<T, RuntimeError>,
     ) -> Result<T, RuntimeError> {
-        match ask(&*self.subprocess) {
-            Err(RuntimeError::NotRunning(_)) => ask(&*self.tmux),
-            answer => answer,
-        }
+        let owned = self.all().map(ask).find(|it| !matches!(it, Err(RuntimeError::NotRunning(_))));
+        owned.unwrap_or_else(|| Err(RuntimeError::NotRunning(tag.clone())))
     }
+}
+
+/// The records of local runtimes are in the city's directory, so that is part of where they run.
+/// Host names alone are not unique.
+fn this_directory(city: &CityDir) -> Home {
+    let machine = fs::read_to_string("/etc/machine-id").unwrap_or_default();
+    let machine = Fingerprint::of_texts([machine.trim()]).bits() >> 32;
+    let name = format!("{} on {} ({machine:08x})", city.root().display(), host_name());
+    Home { name, namespace: None }
 }
 
 fn explain(bead: &Bead, error: RuntimeError) -> Error {

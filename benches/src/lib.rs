@@ -6,7 +6,7 @@ use std::{
     error::Error,
 };
 
-use gc_adapters::store::{Sqlite, Store};
+use gc_adapters::store::Store;
 use gc_core::{
     bead::{Bead, Origin, Run, State},
     city::{City, Identity},
@@ -129,7 +129,7 @@ impl Scenario {
 }
 
 /// Writes `records` as they are.
-pub fn fill(store: &mut Sqlite, records: impl IntoIterator<Item = Record>) -> Fallible<()> {
+pub fn fill(store: &mut impl Store, records: impl IntoIterator<Item = Record>) -> Fallible<()> {
     let mut writes = records.into_iter().map(Write::Put).peekable();
     while writes.peek().is_some() {
         let commit = Commit { writes: writes.by_ref().take(50_000).collect(), ..Commit::default() };

@@ -12,7 +12,7 @@ use gc_adapters::{
     config::{self, Diagnostic, LoadError, Loaded},
     launch, presence,
     runtime::orphans,
-    store::Sqlite,
+    store::CityStore,
 };
 use gc_core::{
     client::Client,
@@ -82,9 +82,9 @@ impl<'a> Context<'a> {
             self.warn_if_blind()?;
         }
         let mut store = self.city.store()?;
-        let config = match presence::serving(&self.city)? {
-            Some(_) => command::config_in_force(&mut store)?,
-            None => self.put_in_force(&mut store, Trigger::Startup, Warnings::Hide)?.0,
+        let config = match command::keeps_stored_config(&self.city, &mut store)? {
+            true => command::config_in_force(&mut store)?,
+            false => self.put_in_force(&mut store, Trigger::Startup, Warnings::Hide)?.0,
         };
         let invocation = self.invocation(command, &config, store.id(), wait);
         if !wait {
@@ -157,7 +157,7 @@ impl<'a> Context<'a> {
     /// Offers the store the config on disk. Returns the one in force, and whether that changed.
     pub(crate) fn put_in_force(
         &self,
-        store: &mut Sqlite,
+        store: &mut CityStore,
         trigger: Trigger,
         warnings: Warnings,
     ) -> Result<(Arc<Config>, bool), Error> {
@@ -189,6 +189,11 @@ impl<'a> Context<'a> {
             loaded.as_ref().map_or_else(|error| &error.warnings, |loaded| &loaded.warnings);
         for warning in noticed.iter().filter(|_| warnings == Warnings::Show) {
             self.out.warning(warning, &warning.hint);
+        }
+        if let Some(warning) =
+            (warnings == Warnings::Show).then(|| self.city.pending_move()).flatten()
+        {
+            self.out.warning(warning, "`gc export` and `gc import` take its records along");
         }
         loaded
     }

@@ -8,6 +8,7 @@ use crate::{
     bead::Wave,
     config::{Config, Scope, Template},
     health::Health,
+    home::Home,
     names::{AgentId, NamedId},
 };
 
@@ -25,6 +26,9 @@ pub struct City {
     pub overrides: BTreeSet<Scope>,
     /// Why the config on disk is not the one in force.
     pub rejected_config: Option<String>,
+    /// Where runtimes may exist, if controllers in several places share the store.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub home: Option<Home>,
 }
 
 impl City {

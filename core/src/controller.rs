@@ -10,6 +10,7 @@ use crate::{
     config::Fingerprint,
     error::{Code, Error},
     fleet::Fleet,
+    home::Home,
     journal::{Event, Reason},
     limits::RETRY,
     reconcile::{Memory, Plan, reconcile},
@@ -24,10 +25,23 @@ use crate::{
 pub enum Role {
     /// Clears the stop mark, and runs until the city has been stopped again.
     Serve,
+    /// The same, but leaves the stop mark as it is: a standby takes over.
+    Relieve,
     /// Clears the stop mark, and runs until there is nothing to do right now.
     Settle,
     /// The same, but leaves the stop mark as it is.
     Stop,
+}
+
+impl Role {
+    /// Whether it runs until the city is stopped.
+    pub fn is_lasting(self) -> bool {
+        matches!(self, Self::Serve | Self::Relieve)
+    }
+
+    fn keeps_stop_mark(self) -> bool {
+        matches!(self, Self::Relieve | Self::Stop)
+    }
 }
 
 /// What a [`Controller`] needs next.
@@ -76,6 +90,7 @@ pub enum Reply<'a> {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Controller {
     role: Role,
+    home: Option<Home>,
     /// The fence that it holds, once it has been elected.
     fence: Option<u64>,
     memory: Memory,
@@ -104,8 +119,15 @@ impl Controller {
     }
 
     pub(crate) fn remembering(role: Role, mut memory: Memory) -> Self {
-        memory.persistent = role == Role::Serve;
-        Self { role, fence: None, memory, phase: Phase::Standing, fault: None }
+        memory.persistent = role.is_lasting();
+        Self { role, home: None, fence: None, memory, phase: Phase::Standing, fault: None }
+    }
+
+    /// The same controller, which lists the runtimes of `home` alone. Every controller of a store
+    /// that can be reached from several places needs one.
+    #[must_use]
+    pub fn at(self, home: Option<Home>) -> Self {
+        Self { home, ..self }
     }
 
     /// Whether it has taken the fence.
@@ -171,15 +193,19 @@ impl Controller {
     }
 
     fn stand(&self, snapshot: &dyn Snapshot) -> Result<Phase, Error> {
-        let (city, _) = snapshot.city_and_config()?;
+        let (city, config) = snapshot.city_and_config()?;
+        city.check_home(self.home.as_ref())?;
+        if self.home.as_ref().is_some_and(|home| !home.suits(&config)) {
+            let message = "the config has just moved the sessions elsewhere";
+            return Err(Error::new(Code::RuntimeFailed, message, "run the command again"));
+        }
         let mut commit = Commit {
             events: [Event::of_city(Reason::ControllerElected)].into(),
             ..Commit::default()
         };
-        let stopped = city.stopped && self.role == Role::Stop;
-        let fence = commit
-            .replace(Some(&city), City { fence: city.fence + 1, stopped, ..City::clone(&city) })
-            .fence;
+        let (fence, stopped) = (city.fence + 1, city.stopped && self.role.keeps_stop_mark());
+        let home = self.home.clone();
+        commit.replace(Some(&city), City { fence, stopped, home, ..City::clone(&city) });
         Ok(Phase::Electing(commit, fence))
     }
 
@@ -198,7 +224,7 @@ impl Controller {
             );
             return Ok(Phase::Done(Err(error)));
         }
-        let stopped = fleet.city.stopped;
+        let city = fleet.city.clone();
         let patrol = fleet.config.settings().patrol_interval;
         let patrol = if doubt(observation).is_some() { patrol.min(RETRY) } else { patrol };
         let plan = reconcile(fleet, observation, &mut self.memory, clock);
@@ -209,10 +235,17 @@ impl Controller {
         let wait = Wait::Until(plan.next_deadline.map_or(patrol, |deadline| deadline.min(patrol)));
         let next = self.issue(plan.effects, wait);
         let settled = !self.memory.is_acting()
-            && (stopped || (self.role != Role::Serve && !self.memory.is_asking()));
+            && (city.stopped || (!self.role.is_lasting() && !self.memory.is_asking()));
         Ok(match (settled, self.trouble(observation), next) {
+            // Nothing runs and nothing is under way, so the next controller may be anywhere.
+            (true, None, Phase::Waiting(_)) if city.stopped && city.home.is_some() => {
+                let mut commit = Commit::default();
+                commit.replace(Some(&city), City { home: None, ..City::clone(&city) });
+                let (commits, launches) = ([commit].into(), [Vec::new()].into());
+                Phase::Committing(Plan { commits, launches, ..Plan::default() })
+            }
             (true, None, Phase::Waiting(_)) => Phase::Done(Ok(())),
-            (true, Some(trouble), _) if self.role != Role::Serve => Phase::Done(Err(Error::new(
+            (true, Some(trouble), _) if !self.role.is_lasting() => Phase::Done(Err(Error::new(
                 Code::RuntimeFailed,
                 trouble,
                 "correct that, then run the command again",
@@ -252,7 +285,7 @@ impl Controller {
 
     /// A serving controller outlasts a failing store, and leaves every session as it is meanwhile.
     fn recover(&mut self, error: Error, effects: Vec<Effect>, now: Timestamp) -> Phase {
-        if self.role == Role::Serve && self.is_elected() {
+        if self.role.is_lasting() && self.is_elected() {
             self.fault = Some(error);
             self.issue(effects, Wait::Until(now.after(RETRY)))
         } else {

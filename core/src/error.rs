@@ -95,6 +95,8 @@ spelled_enum! {
         ControllerNotRunning = "controller_not_running",
         /// The city already has a controller.
         ControllerRunning = "controller_running",
+        /// The sessions run on another host, or in another cluster or namespace.
+        SessionsElsewhere = "sessions_elsewhere",
         /// The outcome did not come in time.
         TimedOut = "timed_out",
         /// The store could not be read or written.

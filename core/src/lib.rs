@@ -31,6 +31,7 @@ pub mod error;
 pub mod fleet;
 pub mod forecast;
 pub mod health;
+pub mod home;
 pub mod journal;
 pub mod legacy;
 pub mod lifecycle;

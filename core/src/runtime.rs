@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     bead::{Bead, Origin},
-    config::{Config, Fingerprint, Process, Rig, RuntimeKind, Template, Terminal},
+    config::{Config, Fingerprint, Pods, Process, Rig, RuntimeKind, Template, Terminal},
     names::{AgentId, Alias, BeadId, NudgeId, SessionName},
     time::Timestamp,
 };
@@ -114,6 +114,8 @@ pub struct Launch {
     pub city_name: String,
     /// What runs it.
     pub runtime: RuntimeKind,
+    /// What its pod is like, if it is to have one.
+    pub pods: Option<Pods>,
     /// The limit on each `pre_start` or `session_setup` command.
     pub setup_timeout: Duration,
     /// The length of its lease.
@@ -138,6 +140,7 @@ impl Launch {
             rig: config.rig_of(template).cloned(),
             city_name: config.name().into(),
             runtime: settings.runtime,
+            pods: settings.pods().cloned(),
             setup_timeout: settings.setup_timeout,
             startup_timeout: settings.startup_timeout,
         }

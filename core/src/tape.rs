@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     config::Fingerprint,
     controller::Role,
+    home::Home,
     runtime::{Effect, Observation, Report},
     store::{Commit, Verdict, Write},
     time::Timestamp,
@@ -18,7 +19,7 @@ use crate::{
 #[serde(rename_all = "snake_case")]
 pub enum Frame {
     /// The controller was made. This comes first.
-    Began(Role, Fingerprint),
+    Began(Role, Fingerprint, Option<Home>),
     /// How the store has come to differ from what the tape says so far. Commands write between frames.
     Store(Vec<Write>),
     /// It was shown the runtimes.

@@ -57,6 +57,10 @@ impl Runtimes {
         self.0.insert(self.0.partition_point(|other| other.tag < runtime.tag), runtime);
     }
 
+    pub(crate) fn only(&self, wanted: impl Fn(&Tag) -> bool) -> Self {
+        Self(self.0.iter().filter(|runtime| wanted(&runtime.tag)).cloned().collect())
+    }
+
     /// Stops the one with this tag, and clears its remains.
     pub fn remove(&mut self, tag: &Tag) {
         self.0.retain(|runtime| runtime.tag != *tag);

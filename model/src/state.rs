@@ -31,6 +31,8 @@ pub struct State {
     /// Commands under way, sorted.
     pub(crate) errands: Vec<Interned<Errand>>,
     pub(crate) boot: u8,
+    /// The starts that were issued on the other host.
+    pub(crate) started_away: Vec<Tag>,
     pub(crate) budget: Budget,
     /// The orders that have been given, as bits, where each may be given once.
     pub(crate) given: u16,
@@ -44,12 +46,22 @@ pub struct State {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Seat {
     pub(crate) controller: Controller,
+    pub(crate) post: Post,
     /// The observation of the pass under way.
     pub(crate) observed: Option<Observation>,
     /// The idle timers that were due in that pass.
     pub(crate) idled: Due,
     /// The latest answer of each `scale_check`, if that gave one.
     pub(crate) answers: BTreeMap<AgentId, u32>,
+}
+
+/// How a controller came to run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Post {
+    Started,
+    Standby,
+    /// It was started on the other host.
+    Away,
 }
 
 /// An effect between its issue and its report.

@@ -148,6 +148,8 @@ pub(crate) fn tell(step: &Step<'_>) -> String {
         Action::Befall(tag, _) => format!("runtime {tag} dies"),
         Action::Strike(Fault::Reboot) => "the machine reboots, and a controller starts".into(),
         Action::Strike(Fault::Takeover) => "another controller starts".into(),
+        Action::Strike(Fault::Relief) => "a standby takes over".into(),
+        Action::Strike(Fault::Stranger) => "a controller starts on another host".into(),
         Action::Strike(_) => "the controller crashes, and a new one starts".into(),
         Action::Start => "`gc start` starts a controller".into(),
         Action::Answer(Some(answer)) => format!("the scale_check answers {answer} from now on"),

@@ -33,6 +33,8 @@ pub struct World {
     pub size: u32,
     /// Whether the timers of an hour or more fire: dormancy, retention and the failure window.
     pub lasts_for_days: bool,
+    /// Whether controllers on several hosts can reach the store, so that each has a home.
+    pub shared: bool,
     /// A deliberate breach of an assumption, to show that the checker can fail.
     pub defect: Option<Defect>,
     /// The properties whose premise must be reached here, such as `S4` or `L2`.
@@ -98,6 +100,11 @@ pub enum Fault {
     Reboot,
     /// A second controller starts while the first still runs.
     Takeover,
+    /// A standby on the same host takes over while the first still runs.
+    Relief,
+    /// A controller starts on another host, where it neither sees nor collides with the first one's
+    /// runtimes.
+    Stranger,
 }
 
 impl Fault {
@@ -120,6 +127,8 @@ pub enum Defect {
     NamesShared,
     /// A stop reports success and ends nothing.
     StopsIgnored,
+    /// A controller on another host gives the first host's name as its own.
+    HostsAlike,
 }
 
 /// Steps that some run must take, in this order, with any others between them.
@@ -147,6 +156,7 @@ impl World {
             budget: Budget::default(),
             size: 1,
             lasts_for_days: false,
+            shared: false,
             defect: None,
             exercises: Vec::new(),
             witnesses: Vec::new(),

@@ -42,6 +42,13 @@ fn a_runtime_that_shares_names_lets_a_late_start_run_twice() {
 }
 
 #[test]
+fn two_hosts_of_one_name_take_each_others_sessions_for_gone() {
+    let (property, story) = violation("other-host", Defect::HostsAlike);
+    assert_eq!(property, "s4_runtimes_are_accounted_for", "{story}");
+    assert_eq!(story.steps[0], "a controller starts on another host", "{story}");
+}
+
+#[test]
 fn stops_that_end_nothing_yield_a_lasso() {
     let (property, story) = violation("c2-always", Defect::StopsIgnored);
     assert_eq!(property, "l1_always_names_run", "{story}");

@@ -29,6 +29,8 @@ fn main() -> Fallible<ExitCode> {
             let over_http = move || Ok(matrix::run_over_http(&served)?);
             trials.push(Trial::test(format!("{}::http", case.name), over_http).with_kind(kind));
         }
+        #[cfg(feature = "postgres")]
+        trials.push(on_postgres(case.clone()).with_kind(kind));
         let on_disk = case.clone();
         trials.push(
             Trial::test(format!("{}::sqlite", case.name), move || on_sqlite(&on_disk))
@@ -49,6 +51,16 @@ fn main() -> Fallible<ExitCode> {
 fn on_sqlite(case: &Case) -> Result<(), Failed> {
     let dir = tempfile::tempdir()?;
     Ok(matrix::run(case, Sqlite::open(&dir.path().join("store.db"))?)?)
+}
+
+/// It is ignored, because it needs PostgreSQL.
+#[cfg(feature = "postgres")]
+fn on_postgres(case: Case) -> Trial {
+    let trial = Trial::test(format!("{}::postgres", case.name), move || {
+        let database = gc_stand_in::servers::Servers::shared().database();
+        Ok(matrix::run(&case, gc_adapters::store::Postgres::open(&database.plain_url)?)?)
+    });
+    trial.with_ignored_flag(true)
 }
 
 fn check_surfaces(cases: &[Case]) -> Result<(), String> {

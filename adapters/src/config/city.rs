@@ -11,6 +11,7 @@ use super::{
     fragments,
     patch::{AgentDefaults, AgentPatch, Patches, RigPatch},
     source::{PackRef, Source},
+    store::StoreUrl,
     table::{Origin, Remarks, Table},
     unsupported,
 };
@@ -23,8 +24,9 @@ const MAX_RIGS: usize = 1000;
 pub(super) struct City {
     pub(super) workspace: Workspace,
     pub(super) settings: Settings,
-    /// The keys of `[daemon]` and `[session]` together.
+    /// The keys of `[daemon]`, `[session]` and `[session.k8s]` together.
     pub(super) settings_origin: Origin,
+    pub(super) store: Option<StoreUrl>,
     pub(super) session_sleep: SleepClasses,
     pub(super) rigs: Vec<RigDecl>,
     /// The position of the first rig of each name.
@@ -47,8 +49,13 @@ impl City {
         let fragments = fragments::of(file, files)?;
         let mut top = Table::parse(file, "", remarks)?;
         let mut declared = Declarations::read(&mut top, Path::new(""), files)?;
+        let store = StoreUrl::read(&mut top)?;
         for fragment in &fragments {
             let mut table = Table::parse(fragment, "", remarks)?;
+            if let Some(misplaced) = StoreUrl::read(&mut table)? {
+                let message = "`store.url` is not read from a fragment";
+                return Err(misplaced.place.report(message, "move `[store]` to city.toml"));
+            }
             let dir = table.dir();
             declared.merge(Declarations::read(&mut table, &dir, files)?);
             top = top.overlaid(table);
@@ -67,6 +74,7 @@ impl City {
             workspace: Workspace::read(workspace)?,
             settings,
             settings_origin,
+            store,
             session_sleep: SleepClasses::read(top.table("session_sleep")?)?,
             rigs: top.each("rigs", |table| RigDecl::read(table, files))?,
             rig_positions: BTreeMap::new(),
@@ -254,7 +262,12 @@ fn read_settings(
     api: Table<'_>,
 ) -> Result<(Settings, Origin), Diagnostic> {
     let default = Settings::default();
-    let runtimes = [("tmux", RuntimeKind::Tmux), ("subprocess", RuntimeKind::Subprocess)];
+    let runtimes = [
+        ("tmux", RuntimeKind::Tmux),
+        ("subprocess", RuntimeKind::Subprocess),
+        ("k8s", RuntimeKind::K8s),
+    ];
+    let (k8s, pods_origin) = super::pods::read(session.table("k8s")?)?;
     let settings = Settings {
         patrol_interval: daemon.duration("patrol_interval")?.unwrap_or(default.patrol_interval),
         max_restarts: daemon.count("max_restarts")?.unwrap_or(default.max_restarts),
@@ -265,8 +278,18 @@ fn read_settings(
         runtime: session.choice("provider", &runtimes)?.unwrap_or(default.runtime),
         startup_timeout: session.duration("startup_timeout")?.unwrap_or(default.startup_timeout),
         setup_timeout: session.duration("setup_timeout")?.unwrap_or(default.setup_timeout),
+        k8s,
     };
+    if settings.runtime == RuntimeKind::K8s && settings.k8s.is_none() {
+        let hint = "set `image` under [session.k8s] to one that has `gc` and the agents";
+        return Err(session.refuse(
+            "provider",
+            "is \"k8s\", but `session.k8s.image` is missing",
+            hint,
+        ));
+    }
     let mut origin = daemon.finish(&unsupported::DAEMON);
     origin.keys.extend(session.finish(&unsupported::SESSION).keys);
+    origin.keys.extend(pods_origin.keys);
     Ok((settings, origin))
 }

@@ -86,11 +86,9 @@ impl Place {
         let (marked, after) = rest.split_at_checked(rest.ceil_char_boundary(self.span.len()))?;
         let shown = |part: &str| printable(&part.replace('\t', " "));
         let [lead, marked, after] = [before.rsplit('\n').next()?, marked, after].map(shown);
-        Some(Excerpt {
-            number: self.line()?,
-            mark: lead.len()..lead.len() + marked.len(),
-            line: [lead, marked, after].concat(),
-        })
+        let mark = lead.len()..lead.len() + marked.len();
+        let line = Some([lead, marked, after].concat()).filter(|line| !may_hold_password(line))?;
+        Some(Excerpt { number: self.line()?, mark, line })
     }
 }
 
@@ -157,6 +155,12 @@ impl From<Diagnostic> for Error {
     fn from(fault: Diagnostic) -> Self {
         Self::new(Code::InvalidConfig, fault.to_string(), fault.hint)
     }
+}
+
+/// A URL with credentials, or a connection string, whether or not it is well formed.
+fn may_hold_password(line: &str) -> bool {
+    let credentials = line.rsplit_once('@').and_then(|(before, _)| before.split_once("//"));
+    line.contains("password=") || credentials.is_some_and(|(_, user)| user.contains(':'))
 }
 
 /// `text` with escapes in place of whatever a terminal would act on.

@@ -20,6 +20,7 @@ mod lock;
 mod origin;
 mod pack;
 mod patch;
+mod pods;
 mod presets;
 mod process;
 mod provider;
@@ -29,6 +30,7 @@ mod resolve;
 mod select;
 mod show;
 mod source;
+mod store;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -41,6 +43,7 @@ use std::{
 
 use gc_core::config::Config;
 
+pub(crate) use self::store::declared_store;
 use self::{
     city::City,
     declaration::Declarations,
@@ -49,6 +52,7 @@ use self::{
     files::Files,
     lock::Fetched,
     resolve::Commands,
+    store::StoreUrl,
     table::Remarks,
 };
 pub use self::{
@@ -156,5 +160,10 @@ fn build(
     let mut shelf = Shelf { files, remarks, checkouts, read: BTreeMap::new() };
     let declared = compose::compose(&mut city, &mut shelf)?;
     let config = resolve::resolve(&city, &declared, files, remarks, commands)?;
+    // A config from memory is never run, so it need not suit this build.
+    if commands == Commands::Required {
+        city.store.as_ref().map(StoreUrl::checked).transpose()?;
+        pods::check(&city, &config, remarks)?;
+    }
     Ok(Built { config, city, declared })
 }

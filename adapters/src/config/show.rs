@@ -102,7 +102,11 @@ impl Section {
 
 pub(super) fn sections(built: &Built) -> Result<Vec<Section>, Diagnostic> {
     let Built { config, city, declared } = built;
-    let mut sections = vec![of_city(city, config.name())];
+    let mut whole = of_city(city, config.name());
+    if let Some(store) = &city.store {
+        whole.put("store.url", json!(store.checked()?), [&store.place]);
+    }
+    let mut sections = vec![whole];
     sections.extend(city.rigs.iter().map(of_rig));
 
     let chosen = declared.agents.iter().map(|agent| (&agent.provider, &agent.origin));
@@ -157,6 +161,20 @@ fn of_city(city: &City, name: &str) -> Section {
             ("session.setup_timeout", period(settings.setup_timeout)),
         ],
     );
+    if let Some(pods) = settings.pods() {
+        section.put_all(
+            &city.settings_origin,
+            [
+                ("session.k8s.namespace", json!(pods.namespace)),
+                ("session.k8s.image", json!(pods.image)),
+                ("session.k8s.secret", json!(pods.secret)),
+                ("session.k8s.cpu_request", json!(pods.requests.get("cpu"))),
+                ("session.k8s.mem_request", json!(pods.requests.get("memory"))),
+                ("session.k8s.cpu_limit", json!(pods.limits.get("cpu"))),
+                ("session.k8s.mem_limit", json!(pods.limits.get("memory"))),
+            ],
+        );
+    }
     section
 }
 

@@ -25,6 +25,7 @@ pub(super) fn instead_of(key: &str) -> &'static str {
             "as in Gas City, only a patch may have this table; \
              set `min_active_sessions`, `max_active_sessions` and `scale_check`"
         }
+        "context" => "name a kubeconfig with that current context in KUBECONFIG",
         "providers" | "rigs" => "move it to city.toml, or to the pack.toml beside it",
         _ => "`gc` does not support it; declare what it would add or change directly",
     }
@@ -34,7 +35,7 @@ pub(super) const NONE: Unsupported = Unsupported { inert: "", unapplied: "" };
 
 pub(super) const CITY: Unsupported = Unsupported {
     inert: "beads chat_sessions convergence dolt events formulas mail orders service",
-    unapplied: "store",
+    unapplied: "",
 };
 
 pub(super) const API: Unsupported = Unsupported { inert: "allow_mutations", unapplied: "" };
@@ -52,10 +53,12 @@ pub(super) const DAEMON: Unsupported = Unsupported {
 };
 
 pub(super) const SESSION: Unsupported = Unsupported {
-    inert: "acp debounce_ms display_ms k8s nudge_lock_timeout nudge_ready_timeout \
+    inert: "acp debounce_ms display_ms nudge_lock_timeout nudge_ready_timeout \
             nudge_retry_interval remote_match socket",
     unapplied: "",
 };
+
+pub(super) const K8S: Unsupported = Unsupported { inert: "prebaked", unapplied: "context" };
 
 pub(super) const RIG: Unsupported = Unsupported {
     inert: "default_sling_target default_sling_targets dolt_host dolt_port formula_vars \

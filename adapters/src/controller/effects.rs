@@ -11,14 +11,14 @@ use std::{
 };
 
 use gc_core::{
-    config::{RuntimeKind, Terminal},
+    config::Terminal,
     runtime::{Delivery, Effect, Launch, Report},
 };
 
 use super::Wake;
 use crate::{
     launch::{Launcher, Opening},
-    runtime::{Readiness, RuntimeError, Spawn},
+    runtime::{Readiness, Runtime, RuntimeError, Spawn},
     runtimes::Runtimes,
 };
 
@@ -96,6 +96,7 @@ impl Effects {
 impl Drop for Effects {
     fn drop(&mut self) {
         self.shared.cancel.store(true, Ordering::Relaxed);
+        self.shared.runtimes.let_go();
         self.threads.drain(..).for_each(|thread| _ = thread.join());
     }
 }
@@ -117,13 +118,14 @@ impl Shared {
     }
 
     fn start(&self, launch: &Launch, imminent: Option<Imminent>) -> Result<(), String> {
-        let began = Instant::now();
+        let (began, Launch { tag, name, .. }) = (Instant::now(), launch);
+        let runtime = self.runtimes.of_kind(launch.runtime)?;
         let mut prepared = self.launcher.prepare(launch)?;
         let Opening { spawn, message, troubles } = prepared.open(&self.cancel)?;
         self.warn(launch, troubles);
-        self.spawn(launch.runtime, &spawn).map_err(|error| error.to_string())?;
+        self.spawn(runtime, &spawn).map_err(|error| error.to_string())?;
         drop(imminent);
-        let (runtime, Launch { tag, name, .. }) = (self.runtimes.of_kind(launch.runtime), launch);
+        runtime.await_running(&spawn).map_err(|error| error.to_string())?;
         let terminal = &launch.process.terminal;
         // The rest of the lease is for what follows.
         let limit = launch.startup_timeout.saturating_sub(began.elapsed()) / 4 * 3;
@@ -154,7 +156,7 @@ impl Shared {
 
     fn refresh(&self, launch: &Launch) -> Result<(), String> {
         let mut prepared = self.launcher.prepare(launch)?;
-        let runtime = self.runtimes.of_kind(launch.runtime);
+        let runtime = self.runtimes.of_kind(launch.runtime)?;
         prepared.env.extend(runtime.tmux_variables(&launch.tag, &launch.name));
         self.warn(launch, prepared.refresh(&self.cancel));
         Ok(())
@@ -166,13 +168,13 @@ impl Shared {
         }
     }
 
-    fn spawn(&self, kind: RuntimeKind, spawn: &Spawn) -> Result<(), RuntimeError> {
+    fn spawn(&self, runtime: &dyn Runtime, spawn: &Spawn) -> Result<(), RuntimeError> {
         let spawning = || self.spawning.lock().unwrap_or_else(PoisonError::into_inner);
         *self
             .spawn_ended
             .wait_while(spawning(), |count| *count >= CONCURRENT_SPAWNS)
             .unwrap_or_else(PoisonError::into_inner) += 1;
-        let started = self.runtimes.of_kind(kind).start(spawn);
+        let started = runtime.start(spawn);
         *spawning() -= 1;
         self.spawn_ended.notify_one();
         started

@@ -2,7 +2,9 @@
 
 mod api;
 mod effects;
+mod quitter;
 mod recorder;
+mod succession;
 mod watch;
 
 use std::{
@@ -10,22 +12,26 @@ use std::{
     path::Path,
     sync::{
         Arc,
-        mpsc::{self, Receiver, Sender},
+        mpsc::{self, Receiver},
     },
     time::{Duration, Instant},
 };
 
 use gc_core::{
     controller::{Controller, Reply, Request, Role, Wait},
-    error::Error,
+    error::{Code, Error},
     journal::Reason,
     runtime::{Observation, Report},
-    store::Unreadable,
+    store::{Snapshot, Unreadable},
     tape::Frame,
     time::Timestamp,
 };
 
 use self::{api::Api, effects::Effects, recorder::Recorder};
+pub use self::{
+    quitter::Quitter,
+    succession::{check_place, run},
+};
 use crate::{
     city::{CityDir, io_error},
     clock::{self, Reading},
@@ -34,8 +40,8 @@ use crate::{
     launch::Launcher,
     presence::Seat,
     runtime::OnExit,
-    runtimes::{self, Runtimes},
-    store::{Entry, Sqlite, Store},
+    runtimes::Runtimes,
+    store::{CityStore, Entry, Store, Witness},
 };
 
 /// Names a directory in which each controller leaves its [tape](gc_core::tape).
@@ -51,6 +57,8 @@ pub enum Notice {
     Change(Entry),
     /// Something failed that the store has no record of.
     Trouble(String),
+    /// Another controller has the lead, and this one waits to take over.
+    StandingBy,
 }
 
 /// Events only schedule a look; the controller then decides from state.
@@ -61,74 +69,72 @@ enum Wake {
     Quit,
 }
 
-/// Ends a running [`EventLoop`] from another thread, and leaves its sessions running.
-#[derive(Clone)]
-pub struct Quitter(Sender<Wake>);
-
-impl Quitter {
-    /// Asks the loop to end.
-    pub fn quit(&self) {
-        let _ = self.0.send(Wake::Quit);
-    }
-}
-
-/// The controller of one city, with all that it drives.
-pub struct EventLoop {
+/// One controller's term, from its election to its end, with all that it drives.
+struct EventLoop<'a> {
     controller: Controller,
     role: Role,
     api: Api,
-    store: Sqlite,
+    /// Whether the API is yet to be served, because its port was taken.
+    is_api_overdue: bool,
+    store: CityStore,
     runtimes: Arc<Runtimes>,
     effects: Effects,
     recorder: Recorder,
-    sender: Sender<Wake>,
     wakes: Receiver<Wake>,
     journal: Follower,
     clock: Reading,
     last_trouble: Option<String>,
     blindness: Option<String>,
-    /// Declared last, so that the next controller is let in only when the effects have ended.
-    seat: Seat,
+    /// Borrowed, so that the next controller is let in only when the effects have ended.
+    seat: &'a mut Seat,
 }
 
-impl EventLoop {
-    /// A loop for the holder of `seat`. A config must be in force in `store`.
-    pub fn new(city: &CityDir, mut store: Sqlite, seat: Seat, role: Role) -> Result<Self, Error> {
+impl<'a> EventLoop<'a> {
+    /// A config must be in force in `store`.
+    fn new(
+        city: &CityDir,
+        mut store: CityStore,
+        seat: &'a mut Seat,
+        role: Role,
+        quitter: &Quitter,
+    ) -> Result<Self, Error> {
         store.remember_reads();
         // Before the config is read, so that no later one can be missed.
         let journal = Follower::from_now(&store)?;
         let address = command::config_in_force(&mut store)?.settings().api;
+        // The leader that a standby relieves may be paused, with the port in its hands.
         let api = Api::bind(city, address.filter(|_| role == Role::Serve))?;
+        let runtimes = Arc::new(Runtimes::of(city, &mut store)?);
         seat.post_api_url(None)?;
         let (sender, wakes) = mpsc::channel();
+        quitter.reach(sender.clone());
         let look = sender.clone();
         let look = move || look.send(Wake::Look).is_ok();
         seat.listen(look.clone())?;
         seat.post_blindness(None);
-        let runtimes = Arc::new(Runtimes::new(city, store.id()));
         runtimes.watch(&(Arc::new(move || _ = look()) as OnExit));
-        if role == Role::Serve {
-            watch::spawn(city, sender.clone())?;
+        if role.is_lasting() {
+            watch::spawn(city, sender.clone(), seat.tenure())?;
         }
         let launcher = Launcher::new(city, store.id())?;
-        let host = runtimes::host(store.id());
+        let (host, home) = (runtimes.host(), runtimes.home().cloned());
         let mut recorder = match env::var_os(RECORD_VARIABLE).filter(|dir| !dir.is_empty()) {
             Some(dir) => Recorder::create(Path::new(&dir))
                 .map_err(|error| io_error("record in", Path::new(&dir), error))?,
             None => Recorder::default(),
         };
-        recorder.frame(|| Frame::Began(role, host));
+        recorder.frame(|| Frame::Began(role, host, home.clone()));
         Ok(Self {
             recorder,
-            controller: Controller::new(role, host),
-            effects: Effects::new(launcher, runtimes.clone(), sender.clone()),
+            controller: Controller::new(role, host).at(home),
+            effects: Effects::new(launcher, runtimes.clone(), sender),
             journal,
             clock: Reading::take(),
             role,
             api,
+            is_api_overdue: role == Role::Relieve,
             store,
             runtimes,
-            sender,
             wakes,
             last_trouble: None,
             blindness: None,
@@ -136,16 +142,20 @@ impl EventLoop {
         })
     }
 
-    /// What ends this loop.
-    pub fn quitter(&self) -> Quitter {
-        Quitter(self.sender.clone())
-    }
-
     /// Runs until the controller's role is fulfilled, which gives true, or it is told to quit.
-    pub fn run(mut self, mut notify: impl FnMut(Notice)) -> Result<bool, Error> {
+    fn run(&mut self, mut notify: impl FnMut(Notice)) -> Result<bool, Error> {
+        let still_leads = self.seat.tenure();
         loop {
+            if !still_leads() {
+                let message =
+                    "the store has lost touch with this controller, which so no longer leads";
+                return Err(Error::new(Code::StoreFailed, message, "run the command again"));
+            }
             if self.controller.is_elected() {
-                self.api.serve(&self.seat)?;
+                if self.is_api_overdue && matches!(self.controller.request(), Request::Observe) {
+                    self.is_api_overdue = !self.move_api(&mut notify);
+                }
+                self.api.serve(self.seat)?;
                 self.seat.announce()?;
             }
             let performed = match self.controller.request() {
@@ -164,11 +174,10 @@ impl EventLoop {
                     })
                 }
                 Request::Commit(commits) => {
-                    let verdicts = self.store.apply_after(
-                        |snapshot| self.recorder.store(snapshot),
-                        commits,
-                        clock::now(),
-                    );
+                    let is_recording = self.recorder.is_on();
+                    let mut record = |snapshot: &dyn Snapshot| self.recorder.store(snapshot);
+                    let witness: Witness<'_> = if is_recording { Some(&mut record) } else { None };
+                    let verdicts = self.store.apply_before(witness, commits, clock::now());
                     let verdicts =
                         verdicts.inspect(|verdicts| self.recorder.committed(commits, verdicts));
                     verdicts.map(|verdicts| self.controller.reply(Reply::Committed(&verdicts)))
@@ -273,19 +282,21 @@ impl EventLoop {
             for entry in entries {
                 let reloaded = matches!(entry.event.reason, Reason::ConfigInForce(_));
                 notify(Notice::Change(entry));
-                if reloaded
-                    && self.role == Role::Serve
-                    && let Err(Error { message, hint, .. }) = self.move_api()
-                {
-                    self.complain(format!("the API stays as it was: {message}; {hint}"), notify);
+                if reloaded && self.role.is_lasting() {
+                    self.move_api(notify);
                 }
             }
         }
     }
 
-    fn move_api(&mut self) -> Result<(), Error> {
-        let address = command::config_in_force(&mut self.store)?.settings().api;
-        self.api.move_to(address, &self.seat)
+    /// Says whether the API is now where the config wants it.
+    fn move_api(&mut self, notify: &mut impl FnMut(Notice)) -> bool {
+        let config = command::config_in_force(&mut self.store);
+        let moved = config.and_then(|config| self.api.move_to(config.settings().api, self.seat));
+        if let Err(Error { message, hint, .. }) = &moved {
+            self.complain(format!("the API stays as it was: {message}; {hint}"), notify);
+        }
+        moved.is_ok()
     }
 
     /// Trouble that goes on is told once.

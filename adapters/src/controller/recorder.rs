@@ -40,6 +40,10 @@ impl Recorder {
         })
     }
 
+    pub(super) fn is_on(&self) -> bool {
+        self.file.is_some()
+    }
+
     pub(super) fn frame(&mut self, frame: impl FnOnce() -> Frame) {
         self.attempt(|recorder| recorder.append(&frame()));
     }

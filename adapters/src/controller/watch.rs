@@ -19,17 +19,26 @@ use crate::{
     city::{CityDir, io_error},
     command::{self, Served},
     config,
-    store::Sqlite,
+    store::CityStore,
 };
 
 /// How long the files must stay as they are, so that a save in several steps is read whole.
 const REST: Duration = Duration::from_millis(250);
 
-/// Watches for as long as the loop behind `wakes` lives.
-pub(super) fn spawn(city: &CityDir, wakes: Sender<Wake>) -> Result<(), Error> {
+/// Watches for as long as the loop behind `wakes` lives, and offers nothing unless that `leads`.
+pub(super) fn spawn(
+    city: &CityDir,
+    wakes: Sender<Wake>,
+    leads: impl Fn() -> bool + Send + 'static,
+) -> Result<(), Error> {
     let (watched, mut store) = (city.clone(), city.store()?);
+    let mut was_moving = false;
     let watch = move || loop {
-        let wake = match offer_next_change(&watched, &mut store, &wakes) {
+        let pending_move = watched.pending_move();
+        if !std::mem::replace(&mut was_moving, pending_move.is_some()) {
+            pending_move.iter().for_each(|it| _ = wakes.send(Wake::Trouble(it.to_string())));
+        }
+        let wake = match offer_next_change(&watched, &mut store, &wakes, &leads) {
             Ok(()) => Wake::Look,
             Err(error) => Wake::Trouble(error.message),
         };
@@ -47,8 +56,9 @@ pub(super) fn spawn(city: &CityDir, wakes: Sender<Wake>) -> Result<(), Error> {
 /// since not every file system sends those, for the patrol.
 fn offer_next_change(
     city: &CityDir,
-    store: &mut Sqlite,
+    store: &mut CityStore,
     wakes: &Sender<Wake>,
+    leads: impl Fn() -> bool,
 ) -> Result<(), Error> {
     let loaded = config::load(city.root());
     let first = command::offer(&loaded, Trigger::Saved);
@@ -65,6 +75,7 @@ fn offer_next_change(
     }
     if is_quiet(&changes, REST)
         && command::offer(&config::load(city.root()), Trigger::Saved) == first
+        && leads()
     {
         if let Outcome::InForce { changed: true, .. } =
             command::run(city, store, first, Served::ByThisProcess)?

@@ -57,6 +57,7 @@ fn status_of(code: Code) -> StatusCode {
         | Code::AlreadyBound
         | Code::StaleRuntime
         | Code::ImportConflict
+        | Code::SessionsElsewhere
         | Code::ControllerRunning => StatusCode::CONFLICT,
         Code::IdempotencyMismatch => StatusCode::UNPROCESSABLE_ENTITY,
         Code::InvalidConfig | Code::StoreFailed | Code::RuntimeFailed => {

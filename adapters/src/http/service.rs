@@ -24,8 +24,8 @@ use super::{
 use crate::{
     city::CityDir,
     command::{self, Served},
-    objects,
-    store::Sqlite,
+    objects, presence,
+    store::CityStore,
 };
 
 /// What all handlers share.
@@ -33,7 +33,7 @@ pub(super) struct Service {
     pub(super) city: CityDir,
     url: String,
     driver: Option<Driver>,
-    idle_stores: Mutex<Vec<Sqlite>>,
+    idle_stores: Mutex<Vec<CityStore>>,
     /// Ticks when the store has changed, and ends when the server does.
     changes: watch::Receiver<()>,
     waiters: Semaphore,
@@ -51,8 +51,13 @@ impl Service {
         Self { city, url, driver, idle_stores: Mutex::default(), changes, waiters, streams }
     }
 
-    pub(super) fn controller(&self) -> objects::Controller {
-        objects::Controller { running: true, pid: Some(process::id()), api: Some(self.url.clone()) }
+    pub(super) fn controller(&self) -> Result<objects::Controller, Error> {
+        Ok(objects::Controller {
+            running: true,
+            pid: Some(process::id()),
+            api: Some(self.url.clone()),
+            ..presence::on_roster(&self.city)?.unwrap_or_default()
+        })
     }
 
     /// Admits an event stream, and gives it the means to be woken.
@@ -109,14 +114,14 @@ impl Service {
     /// Calls `task` with a connection to the store.
     pub(super) async fn with_store<T: Send + 'static>(
         self: &Arc<Self>,
-        task: impl FnOnce(&mut Sqlite) -> Result<T, Error> + Send + 'static,
+        task: impl FnOnce(&mut CityStore) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
         self.aside(|this| this.lend_store(task)).await
     }
 
     fn lend_store<T>(
         &self,
-        task: impl FnOnce(&mut Sqlite) -> Result<T, Error>,
+        task: impl FnOnce(&mut CityStore) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let idle = || self.idle_stores.lock().unwrap_or_else(PoisonError::into_inner);
         let store = idle().pop();

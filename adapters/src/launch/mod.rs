@@ -34,7 +34,7 @@ use self::{
 };
 use crate::{
     city::{CityDir, io_error},
-    runtime::Spawn,
+    runtime::{PodOrder, Spawn},
     shell::{self, Job},
 };
 
@@ -115,11 +115,20 @@ impl Prepared<'_> {
     pub(crate) fn open(&self, cancel: &AtomicBool) -> Result<Opening, String> {
         let Site { launch, root, work_dir, .. } = &self.site;
         let process = &launch.process;
-        for command in &process.pre_start {
-            self.run("pre_start", command, &process.config_dir, cancel)?;
-        }
-        for dir in &process.overlays {
-            overlay::apply(&root.join(dir), &process.providers, work_dir)?;
+        let variables = self.site.variables(&process.config_dir);
+        let mut prelude = String::new();
+        if self.site.is_here() {
+            for command in &process.pre_start {
+                self.run("pre_start", command, &process.config_dir, cancel)?;
+            }
+            for dir in &process.overlays {
+                overlay::apply(&root.join(dir), &process.providers, work_dir)?;
+            }
+        } else {
+            let step = |command: &String| {
+                format!("sh -c {} </dev/null || exit\n", quoted(&in_command(command, &variables)))
+            };
+            prelude.extend(process.pre_start.iter().map(step));
         }
         let delivery = &process.prompt.delivery;
         let Rendered { text, troubles } = match (resumption(launch), delivery) {
@@ -127,13 +136,18 @@ impl Prepared<'_> {
             (None, _) => prompt::render(&self.site),
         };
         let prompt = text.map(|text| format!("{}\n\n{text}", self.heading()));
-        let variables = self.site.variables(&process.config_dir);
         let spawn = Spawn {
             tag: launch.tag.clone(),
             name: launch.name.clone(),
-            command: command_line(launch, &variables, prompt.as_deref()),
+            command: prelude + &command_line(launch, &variables, prompt.as_deref()),
             work_dir: work_dir.clone(),
             env: self.env.clone(),
+            pod: launch.pods.clone().map(|pods| PodOrder {
+                pods,
+                city_name: launch.city_name.clone(),
+                // The rest of the lease is for what follows.
+                patience: launch.startup_timeout / 4 * 3,
+            }),
         };
         let typed = prompt.filter(|_| *delivery == PromptDelivery::Typed);
         let message = typed.into_iter().chain(launch.nudge.clone());
@@ -154,7 +168,7 @@ impl Prepared<'_> {
         let process = &self.site.launch.process;
         let script = process.setup_script.as_ref().map(|path| self.site.root.join(path));
         let script = script.map(|path| quoted(&path.to_string_lossy()));
-        let commands = process.session_setup.iter().chain(&script);
+        let commands = process.session_setup.iter().chain(&script).filter(|_| self.site.is_here());
         let run =
             |command: &String| self.run("session_setup", command, &process.config_dir, cancel);
         commands.map(run).filter_map(Result::err).collect()
@@ -162,7 +176,7 @@ impl Prepared<'_> {
 
     /// Runs the `session_live` commands, and returns the failures.
     pub(crate) fn refresh(&self, cancel: &AtomicBool) -> Vec<String> {
-        let commands = self.site.launch.process.session_live.iter();
+        let commands = self.site.launch.process.session_live.iter().filter(|_| self.site.is_here());
         let run =
             |live: &LiveCommand| self.run("session_live", &live.command, &live.config_dir, cancel);
         commands.map(run).filter_map(Result::err).collect()
@@ -215,10 +229,10 @@ impl Launcher {
     pub(crate) fn prepare<'a>(&'a self, launch: &'a Launch) -> Result<Prepared<'a>, String> {
         let site = Site::of(&self.city, launch)?;
         let dir = site.work_dir.display();
-        if launch.process.work_dir.is_some() {
+        if site.is_here() && launch.process.work_dir.is_some() {
             fs::create_dir_all(&site.work_dir)
                 .map_err(|error| format!("cannot create its work_dir {dir}: {error}"))?;
-        } else if !site.work_dir.is_dir() {
+        } else if site.is_here() && !site.work_dir.is_dir() {
             return Err(format!("its directory {dir} does not exist"));
         }
         Ok(Prepared { env: self.session_env(&site)?, site })
@@ -227,7 +241,8 @@ impl Launcher {
     /// Later wins: the controller's environment, the config's, then the session's own identity.
     fn session_env(&self, site: &Site) -> Result<Env, String> {
         let Site { launch, home, work_dir, .. } = site;
-        let mut env = self.inherited.clone();
+        // A pod has its image's environment, and whoever can list pods can read what is added.
+        let mut env = if site.is_here() { self.inherited.clone() } else { Env::new() };
         let mut set = |name: &str, value: OsString| {
             if value.is_empty() {
                 env.remove(&OsString::from(name))
@@ -249,14 +264,16 @@ impl Launcher {
         set("GC_PROVIDER", process.providers.first().map(Into::into).unwrap_or_default());
         set("GC_CITY", self.city.root().into());
         set("GC_CITY_PATH", self.city.root().into());
-        set("GC_BIN", self.bin_dir.join("gc").into());
+        set("GC_BIN", if site.is_here() { self.bin_dir.join("gc").into() } else { "gc".into() });
         set("GC_DIR", work_dir.into());
         set("PWD", work_dir.into());
         if let Some(rig) = &launch.rig {
             set("GC_RIG", rig.name.as_str().into());
             set("GC_RIG_ROOT", home.into());
         }
-        self.put_gc_on_path(&mut env)?;
+        if site.is_here() {
+            self.put_gc_on_path(&mut env)?;
+        }
         Ok(env)
     }
 

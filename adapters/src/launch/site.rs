@@ -29,6 +29,11 @@ impl<'a> Site<'a> {
         Ok(site)
     }
 
+    /// Whether it is on this machine. A pod has the same paths, in a file system of its own.
+    pub(super) fn is_here(&self) -> bool {
+        self.launch.pods.is_none()
+    }
+
     /// The variables of a command that was declared in `config_dir`.
     pub(super) fn variables(&self, config_dir: &str) -> [Variable; 10] {
         let launch = self.launch;

@@ -1,14 +1,17 @@
-//! The programs that hold sessions: plain processes, or tmux.
+//! The programs that hold sessions: plain processes, tmux, or Kubernetes.
 //!
-//! Both keep the same records and run each command under the same keeper, so they differ only in
+//! The first two keep the same records and run each command under the same keeper, so they differ only in
 //! where its input and output go. `docs/runtimes.md` describes the scheme.
 
 mod agent;
 pub(crate) mod child;
 mod exits;
+mod input;
 mod keeper;
 mod log;
 pub mod orphans;
+#[cfg_attr(not(feature = "kubernetes"), path = "no_pods.rs")]
+pub mod pods;
 mod process;
 mod readiness;
 mod registry;
@@ -28,7 +31,7 @@ use std::{
 };
 
 use gc_core::{
-    config::{RuntimeKind, Terminal},
+    config::{Pods, Terminal},
     names::SessionName,
     runtime::{Sighting, Stop, Tag},
 };
@@ -48,6 +51,19 @@ pub struct Spawn {
     pub work_dir: PathBuf,
     /// The whole environment. Nothing else is inherited, beyond what a terminal sets.
     pub env: BTreeMap<OsString, OsString>,
+    /// What a pod needs besides.
+    pub pod: Option<PodOrder>,
+}
+
+/// The pod that a process is to have.
+#[derive(Clone, Debug)]
+pub struct PodOrder {
+    /// What it is like.
+    pub pods: Pods,
+    /// The name of its city.
+    pub city_name: String,
+    /// How long it may take to be scheduled and pulled.
+    pub patience: Duration,
 }
 
 /// Why a runtime could not do as asked.
@@ -87,6 +103,12 @@ pub trait Runtime: Send + Sync {
     /// Starts a tagged runtime, unless a live one has the name. Remains under the name are cleared.
     fn start(&self, spawn: &Spawn) -> Result<(), RuntimeError>;
 
+    /// Waits until what [`start`](Self::start) has ordered has begun to run, where that takes time.
+    /// If it never will, it is withdrawn.
+    fn await_running(&self, _spawn: &Spawn) -> Result<(), RuntimeError> {
+        Ok(())
+    }
+
     /// Waits at most `limit` until a new runtime can take input, and answers its start-up dialogs.
     /// If the agent's process was seen, the runtime counts as ended once that has gone.
     fn await_ready(
@@ -99,7 +121,9 @@ pub trait Runtime: Send + Sync {
     ) -> Result<Readiness, RuntimeError>;
 
     /// The variables that aim a command's `tmux` at this runtime's pane, or else at nothing.
-    fn tmux_variables(&self, tag: &Tag, name: &SessionName) -> [(OsString, OsString); 3];
+    fn tmux_variables(&self, _tag: &Tag, _name: &SessionName) -> [(OsString, OsString); 3] {
+        tmux_variables(None)
+    }
 
     /// Lists this city's runtimes and remains. An error means unknown, never none.
     fn observe(&self) -> Result<Vec<Sighting>, RuntimeError>;
@@ -128,15 +152,30 @@ pub trait Runtime: Send + Sync {
 
     /// From now on, calls `on_exit` when a runtime that was started or observed here ends.
     fn watch(&self, on_exit: OnExit);
+
+    /// Cuts short the waits for what goes on without this process, now and from now on.
+    fn let_go(&self) {}
 }
 
-/// The runtime of one kind for the city whose state is in `state_dir` and whose store has `store_id`.
-pub fn open(kind: RuntimeKind, state_dir: &Path, store_id: &str) -> Arc<dyn Runtime> {
-    let registry = |folder| Registry::new(state_dir, store_id, folder);
-    match kind {
-        RuntimeKind::Tmux => Arc::new(Sessions::new(registry("tmux"), Tmux::new(registry("tmux")))),
-        RuntimeKind::Subprocess => Arc::new(Sessions::new(registry("subprocess"), Subprocess)),
-    }
+/// The plain processes of the city whose state is in `state_dir` and whose store has `store_id`.
+pub fn subprocess(state_dir: &Path, store_id: &str) -> Arc<dyn Runtime> {
+    Arc::new(Sessions::new(Registry::new(state_dir, store_id, "subprocess"), Subprocess))
+}
+
+/// Its tmux sessions.
+pub fn tmux(state_dir: &Path, store_id: &str) -> Arc<dyn Runtime> {
+    let registry = || Registry::new(state_dir, store_id, "tmux");
+    Arc::new(Sessions::new(registry(), Tmux::new(registry())))
+}
+
+/// The variables that aim a command's `tmux` at a server and a pane, or else at nothing.
+fn tmux_variables(address: Option<[OsString; 2]>) -> [(OsString, OsString); 3] {
+    /// A `TMUX` that no server can have. Without one, `tmux` would go to the user's own server.
+    const NO_SERVER: &str = "/dev/null/this-session-is-not-in-tmux,0,0";
+    let [server, pane] = address.unwrap_or([NO_SERVER.into(), OsString::new()]);
+    // Commands that were written for Gas City pass the last one to `-L`, unless it is empty.
+    [("TMUX", server), ("TMUX_PANE", pane), ("GC_TMUX_SOCKET", OsString::new())]
+        .map(|(name, value)| (name.into(), value))
 }
 
 /// Text that differs after each boot of this machine, or `None` if the system does not say.

@@ -31,8 +31,6 @@ use super::{
 pub(super) const REMAINS_LINES: usize = 20;
 /// The grace of an ended session's leftover processes, when a start needs their name.
 const LEFTOVER_GRACE: Duration = Duration::from_secs(1);
-/// A `TMUX` that no server can have. Without one, `tmux` would go to the user's own server.
-const NO_SERVER: &str = "/dev/null/this-session-is-not-in-tmux,0,0";
 
 /// Where keepers run, and where their input and output go.
 pub(super) trait Host: Send + Sync {
@@ -275,10 +273,7 @@ impl<H: Host> Runtime for Sessions<H> {
 
     fn tmux_variables(&self, tag: &Tag, name: &SessionName) -> [(OsString, OsString); 3] {
         let address = self.tagged(tag, name).ok().flatten().and_then(|run| self.host.address(&run));
-        let [server, pane] = address.unwrap_or([NO_SERVER.into(), OsString::new()]);
-        // Commands that were written for Gas City pass the last one to `-L`, unless it is empty.
-        [("TMUX", server), ("TMUX_PANE", pane), ("GC_TMUX_SOCKET", OsString::new())]
-            .map(|(name, value)| (name.into(), value))
+        super::tmux_variables(address)
     }
 
     fn observe(&self) -> Result<Vec<Sighting>, RuntimeError> {

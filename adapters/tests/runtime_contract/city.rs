@@ -9,7 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use gc_adapters::runtime::{Runtime, Spawn, open};
+use gc_adapters::runtime::{self, Runtime, Spawn};
 use gc_core::{
     config::RuntimeKind,
     runtime::{Condition, Exit, Stop, Tag},
@@ -73,6 +73,7 @@ impl City {
             command: command.into(),
             work_dir: self.dir.clone(),
             env: [("PATH".into(), "/usr/bin:/bin".into())].into(),
+            pod: None,
         }
     }
 
@@ -207,4 +208,9 @@ pub(crate) fn runs(pid: i32) -> bool {
 
 pub(crate) fn signal(pid: i32, signal: Signal) {
     kill_process(Pid::from_raw(pid).unwrap(), signal).unwrap();
+}
+
+pub(crate) fn open(kind: RuntimeKind, state_dir: &Path, store_id: &str) -> Arc<dyn Runtime> {
+    let open = if kind == RuntimeKind::Tmux { runtime::tmux } else { runtime::subprocess };
+    open(state_dir, store_id)
 }

@@ -2,10 +2,10 @@
 
 use std::{fs, process::Command, thread, time::Duration};
 
-use gc_adapters::runtime::{RuntimeError, Spawn, open};
+use gc_adapters::runtime::{RuntimeError, Spawn};
 use gc_core::runtime::Stop;
 
-use crate::city::{City, FOREVER, runs};
+use crate::city::{City, FOREVER, open, runs};
 
 fn wins(city: &City, epoch: u32) -> bool {
     match city.runtime.start(&city.spawn("a", epoch, "echo $$ >>pids; exec sleep 600")) {

@@ -2,10 +2,9 @@
 
 use std::{collections::BTreeMap, fs, os::unix::fs::PermissionsExt};
 
-use gc_adapters::runtime::open;
 use gc_core::{config::RuntimeKind, runtime::Condition};
 
-use crate::city::{City, FOREVER, STORE, eventually};
+use crate::city::{City, FOREVER, STORE, eventually, open};
 
 pub(crate) fn f22_the_environment_is_exactly_the_spawns(city: &City) {
     let mut spawn = city.spawn("a", 1, "env -0 >env; echo $$ >pid; exec sleep 600");
@@ -41,7 +40,7 @@ pub(crate) fn nudges_arrive_whole(city: &City) {
     let spawn = city.start("a", 1, "stty raw -echo; echo >ready; exec cat >typed");
     city.line("ready");
     let enter = match city.kind {
-        RuntimeKind::Tmux => "\r",
+        RuntimeKind::Tmux | RuntimeKind::K8s => "\r",
         RuntimeKind::Subprocess => "\n",
     };
     let long = "é long ".repeat(if cfg!(target_os = "linux") { 40_000 } else { 1000 });

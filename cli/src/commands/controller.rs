@@ -1,7 +1,7 @@
-//! `gc start`, `gc stop` and `gc reconcile`.
+//! `gc start` and `gc reconcile`.
 
 use std::{
-    env,
+    env, mem,
     path::PathBuf,
     process::{self, Stdio},
     thread,
@@ -12,12 +12,13 @@ use clap::Args;
 use gc_adapters::{
     city::{CityDir, io_error},
     command::{self, Served},
-    controller::{EventLoop, Notice, Quitter},
+    controller::{self, Notice, Quitter},
     http::Listener,
     objects::Controller,
     presence::{self, Seat},
     runtime::orphans,
-    store::{Sqlite, Store},
+    runtimes::Runtimes,
+    store::{CityStore, Store},
 };
 use gc_core::{
     bead::{Bead, State},
@@ -27,7 +28,7 @@ use gc_core::{
     error::{Code, Error},
     store::Index,
 };
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Pid;
 use serde_json::json;
 use signal_hook::{
     consts::{SIGHUP, SIGINT, SIGTERM},
@@ -36,7 +37,7 @@ use signal_hook::{
 
 use super::events;
 use crate::{
-    context::{Context, Warnings},
+    context::{Context, Warnings, invalid_config},
     log,
     output::{self, Output, Ran, cells, line},
     progress,
@@ -51,31 +52,46 @@ pub(crate) struct Start {
     /// Stay in the terminal and print each change; Ctrl-C then acts as `gc stop`
     #[arg(long)]
     foreground: bool,
+    /// Run beside this directory's controller, to take over if that ends. It needs `[store] url`
+    #[arg(long)]
+    standby: bool,
     /// This process is the one that `gc start` leaves behind
     #[arg(long, hide = true)]
     detached: bool,
 }
 
-#[derive(Args)]
-pub(crate) struct Stop {
-    /// The city
-    pub(super) dir: Option<PathBuf>,
-    /// End only the controller; the next one adopts the sessions
-    #[arg(long)]
-    keep_sessions: bool,
-}
-
 impl Start {
     pub(super) fn run(&self, context: &Context) -> Ran {
+        let city = &context.city;
+        let is_shared = city.is_shared()?;
+        if self.standby && !is_shared {
+            let message = "the embedded store admits one controller, and so no standby";
+            return Err(Error::new(
+                Code::InvalidInput,
+                message,
+                "set `store.url` to a PostgreSQL database",
+            ));
+        }
+        if !self.standby
+            && let Some(holder) = presence::seated(city)?
+        {
+            let mut refusal = presence::already_running(Some(holder));
+            refusal
+                .hint
+                .extend(is_shared.then_some("; `gc start --standby` adds one to take over"));
+            return Err(refusal);
+        }
         if self.detached {
             rustix::process::setsid().map_err(|error| {
                 io_error("detach the controller of", context.city.root(), error)
             })?;
         } else if !self.foreground {
-            return detach(context);
+            return detach(context, self.standby);
         }
         let log_path = self.detached.then(|| log::path(&context.city));
-        act(context, Seat::demand(&context.city)?, Role::Serve, |notice| {
+        let seat = Seat::enter(city)?;
+        let refusal = || presence::seated(city).map_or_else(|it| it, presence::already_running);
+        act(context, seat.ok_or_else(refusal)?, Role::Serve, |notice| {
             log_path.iter().for_each(|path| log::turn_over_if_full(path));
             tell(notice, context.out);
         })?;
@@ -83,21 +99,23 @@ impl Start {
     }
 }
 
-/// Leaves a controller behind, and returns once it serves.
-fn detach(context: &Context) -> Ran {
+/// Leaves a controller behind, and returns once it serves or stands by.
+fn detach(context: &Context, standby: bool) -> Ran {
     let city = &context.city;
     let mut store = city.store()?;
-    if let Some(holder) = presence::seated(city)? {
-        return Err(presence::already_running(Some(holder)));
-    }
+    controller::check_place(city)?;
     orphans::check(city, Some(store.id()))?;
     // Faults of the config belong on this terminal, not in the log.
-    let (config, _) = context.put_in_force(&mut store, Trigger::Startup, Warnings::Show)?;
+    let config = match presence::has_candidates(city)? {
+        true => context.load(Warnings::Show).map_err(|error| invalid_config(&error))?.config.into(),
+        false => context.put_in_force(&mut store, Trigger::Startup, Warnings::Show)?.0,
+    };
     let log_path = log::path(city);
     let spawn = || {
         let log = log::open(&log_path)?;
         let mut controller = process::Command::new(env::current_exe()?);
         controller.args(["start", "--detached"]).arg(city.root()).current_dir(city.root());
+        controller.args(standby.then_some("--standby"));
         controller.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).spawn()
     };
     let mut child =
@@ -106,29 +124,39 @@ fn detach(context: &Context) -> Ran {
     let see_log = format!("see {}", log_path.display());
     let limit = config.settings().longest_wait();
     poll(city, limit, "the controller did not come up", &see_log, || {
-        let serving = presence::serving(city)?.and_then(|holder| holder.pid);
-        if serving == Some(Pid::from_child(&child)) {
+        if presence::has_come_up(city, Pid::from_child(&child))? {
             return Ok(Some(()));
         }
         match (
             child
                 .try_wait()
                 .map_err(|error| io_error("follow the controller of", city.root(), error))?,
-            presence::seated(city)?,
+            presence::seated(city)?.filter(|_| !standby),
         ) {
             (None, _) => Ok(None),
             (Some(_), Some(rival)) => Err(presence::already_running(Some(rival))),
             (Some(status), None) => {
-                // If it could not have its store, port or token, that belongs on this terminal too.
+                // If it could not have its store, cluster, port or token, that belongs on this terminal too.
                 store.check_writable()?;
+                Runtimes::of(city, &mut store)?;
                 config.settings().api.map(|address| Listener::bind(city, address)).transpose()?;
                 let message = format!("the controller ended at once ({status})");
                 Err(Error::new(Code::RuntimeFailed, message, &see_log))
             }
         }
     })?;
-    let controller = Controller { running: true, pid: Some(pid), ..presence::controller(city)? };
+    let mut controller = presence::controller(city)?;
+    if !city.is_shared()? {
+        (controller.running, controller.pid) = (true, Some(pid));
+    }
     let text = || {
+        if let Some(leader) = controller.leader.as_ref().filter(|_| controller.pid != Some(pid)) {
+            return line(format_args!(
+                "Process {pid} stands by while {leader} leads {}. Its log is {}.",
+                config.name(),
+                log_path.display()
+            ));
+        }
         let api = controller.api.iter().map(|url| format!(" Its API is at {}.", line(url)));
         format!(
             "Started {} (process {pid}). Its log is {}.{}",
@@ -149,72 +177,30 @@ pub(super) fn reconcile(context: &Context) -> Ran {
     context.out.answer(&json!({"changes": changes}), || "")
 }
 
-impl Stop {
-    pub(super) fn run(&self, context: &Context) -> Ran {
-        let city = &context.city;
-        let report =
-            |text: &str| context.out.answer(&json!({"controller": Controller::default()}), || text);
-        let store = city.existing_store()?;
-        let never_ran =
-            match self.keep_sessions || orphans::end(city, store.as_ref().map(Sqlite::id))? == 0 {
-                true => "The city has never run.",
-                false => "The sessions of the lost store have ended.",
-            };
-        let Some(mut store) = store else { return report(never_ran) };
-        let limit = match command::config_in_force(&mut store) {
-            Err(error) if error.code == Code::InvalidConfig => return report(never_ran),
-            config => config?.settings().longest_wait(),
-        };
-        let late = "the controller has not ended";
-        let hint = format!("{} says what it cannot stop, and why", log::path(city).display());
-        if self.keep_sessions {
-            if let Some(pid) = presence::seated(city)?.and_then(|holder| holder.pid) {
-                kill_process(pid, Signal::TERM)
-                    .map_err(|error| io_error("signal the controller of", city.root(), error))?;
-            }
-            poll(city, limit, late, &hint, || Ok(presence::seated(city)?.is_none().then_some(())))?;
-            return report("The controller has ended; the sessions run on.");
-        }
-        context.warn_if_blind()?;
-        // A controller that serves sees the stop through. Whatever it leaves, or all if there is none, is done here.
-        let seat = poll(city, limit, late, &hint, || {
-            let seat = Seat::take(city)?;
-            // Again each time, because a controller that was only just starting clears the mark.
-            command::run(city, &mut store, Command::Stop, Served::ByThisProcess)?;
-            Ok(seat)
-        })?;
-        act(context, seat, Role::Stop, |notice| {
-            if matches!(notice, Notice::Trouble(_)) {
-                tell(notice, context.out);
-            }
-        })?;
-        report("City stopped.")
-    }
-}
-
 /// Acts as the controller in this process, and returns how many changes were made meanwhile.
-fn act(context: &Context, seat: Seat, role: Role, show: impl Fn(&Notice)) -> Result<u64, Error> {
-    let (city, out) = (&context.city, context.out);
-    let mut store = city.store()?;
-    if role != Role::Stop {
-        orphans::check(city, Some(store.id()))?;
-        context.put_in_force(&mut store, Trigger::Startup, Warnings::Show)?;
-    }
+pub(super) fn act(
+    context: &Context,
+    seat: Seat,
+    role: Role,
+    show: impl Fn(&Notice),
+) -> Result<u64, Error> {
+    let (city, out, quitter) = (&context.city, context.out, Quitter::default());
     let signals = Signals::new([SIGINT, SIGTERM, SIGHUP])
         .map_err(|error| io_error("handle signals for", city.root(), error))?;
-    let event_loop = EventLoop::new(city, store, seat, role)?;
-    let (signalled_city, quitter, stop_store) = (
-        city.clone(),
-        event_loop.quitter(),
-        (role == Role::Serve).then(|| city.store()).transpose()?,
-    );
-    let handler = move || obey(signals, &signalled_city, stop_store, &quitter, out);
+    let (signalled_city, signalled) = (city.clone(), quitter.clone());
     thread::Builder::new()
-        .spawn(handler)
+        .spawn(move || obey(signals, &signalled_city, role == Role::Serve, &signalled, out))
         .map_err(|error| io_error("handle signals for", city.root(), error))?;
+    let prepare = |store: &mut CityStore| {
+        if role != Role::Stop {
+            orphans::check(city, Some(store.id()))?;
+            context.put_in_force(store, Trigger::Startup, Warnings::Show)?;
+        }
+        Ok(())
+    };
     let mut changes = 0;
     let run = || {
-        event_loop.run(|notice| {
+        controller::run(city, seat, role, &quitter, prepare, |notice| {
             changes += u64::from(matches!(notice, Notice::Change(_)));
             show(&notice);
         })
@@ -231,41 +217,32 @@ fn act(context: &Context, seat: Seat, role: Role, show: impl Fn(&Notice)) -> Res
     }
 }
 
-/// The first Ctrl-C stops the city, if there is a store to stop it in. Any other signal only ends the controller.
-fn obey(
-    mut signals: Signals,
-    city: &CityDir,
-    mut store: Option<Sqlite>,
-    quitter: &Quitter,
-    out: Output,
-) {
+/// The first Ctrl-C stops the city, if this is what serves it. Any other signal only ends the controller.
+fn obey(mut signals: Signals, city: &CityDir, mut may_stop: bool, quitter: &Quitter, out: Output) {
     for signal in &mut signals {
-        match store.take().filter(|_| signal == SIGINT) {
-            None => quitter.quit(),
-            Some(mut store) => {
-                if let Err(error) =
-                    command::run(city, &mut store, Command::Stop, Served::ByThisProcess)
-                {
-                    out.warning(
-                        error.message,
-                        "press Ctrl-C again to end the controller and leave the sessions running",
-                    );
-                }
-            }
+        if !(mem::take(&mut may_stop) && signal == SIGINT) || quitter.is_standing_by() {
+            quitter.quit();
+            continue;
+        }
+        let stop = |mut store| command::run(city, &mut store, Command::Stop, Served::ByThisProcess);
+        if let Err(error) = city.store().and_then(stop) {
+            let hint = "press Ctrl-C again to end the controller and leave the sessions running";
+            out.warning(error.message, hint);
         }
     }
 }
 
 /// A controller whose output has gone away carries on.
-fn tell(notice: &Notice, out: Output) {
+pub(super) fn tell(notice: &Notice, out: Output) {
     match notice {
         Notice::Trouble(trouble) => out.warning(trouble, ""),
-        Notice::Change(_) if out.json => {}
+        Notice::Change(_) | Notice::StandingBy if out.json => {}
+        Notice::StandingBy => _ = output::print("Another controller leads; this one stands by."),
         Notice::Change(entry) => _ = output::print(&events::describe(entry)),
     }
 }
 
-fn poll<T>(
+pub(super) fn poll<T>(
     city: &CityDir,
     limit: Duration,
     late: &str,

@@ -14,6 +14,7 @@ mod prime;
 mod selection;
 mod session;
 mod status;
+mod stop;
 mod suspension;
 mod times;
 mod top;
@@ -41,7 +42,7 @@ pub(crate) enum Family {
     /// Run the controller
     Start(controller::Start),
     /// Stop the sessions and the controller; the sessions come back at the next start
-    Stop(controller::Stop),
+    Stop(stop::Stop),
     /// Act as the controller until the city has settled, then exit; the sessions live on
     Reconcile,
     /// Put the config on disk in force
@@ -105,6 +106,8 @@ pub(crate) enum Family {
     Export,
     /// Print the script that completes commands and names in a shell
     Completion(completion::Completion),
+    #[command(hide = true)]
+    AttachPod(session::AttachPod),
 }
 
 impl Family {
@@ -121,6 +124,7 @@ impl Family {
             Self::Top => top::run(&city()?),
             Self::Events(events) => events.run(&city()?),
             Self::Completion(completion) => completion.run(out),
+            Self::AttachPod(pod) => pod.run(),
             Self::Doctor => doctor::run(&city()?),
             Self::Verify(verify) => verify.run(&city()?),
             Self::Config(verb) => verb.run(&city()?),

@@ -2,11 +2,7 @@
 
 use std::sync::Arc;
 
-use gc_adapters::{
-    clock, presence,
-    runtimes::{self, Runtimes},
-    store::Store,
-};
+use gc_adapters::{clock, presence, runtimes::Runtimes, store::Store};
 use gc_core::{
     bead::StopReason,
     client::Presence,
@@ -26,10 +22,15 @@ pub(super) fn run(context: &Context) -> Ran {
     let auto_reload = offered.settings().auto_reload;
     let served = presence::serving(&context.city)?.is_some();
     let mut store = context.city.existing_store()?;
-    let sightings = match store.as_ref().map(|it| Runtimes::new(&context.city, it.id()).observe()) {
-        None => Vec::new(),
-        Some(Observation::Listed(sightings)) => sightings,
-        Some(Observation::Unknown(why)) => {
+    let runtimes = match store.as_mut().map(|store| Runtimes::of(&context.city, store)) {
+        Some(Err(error)) if error.code != Code::InvalidConfig => return Err(error),
+        Some(Ok(runtimes)) => runtimes,
+        // Without a store, or a config in it, nothing has ever run.
+        Some(Err(_)) | None => Runtimes::local(&context.city, "none"),
+    };
+    let sightings = match runtimes.observe() {
+        Observation::Listed(sightings) => sightings,
+        Observation::Unknown(why) => {
             let message = format!("the sessions cannot be listed: {why}");
             return Err(Error::new(Code::RuntimeFailed, message, "correct that, then plan again"));
         }
@@ -37,7 +38,7 @@ pub(super) fn run(context: &Context) -> Ran {
     let around = Surroundings {
         sightings: &sightings,
         presence: if served { Presence::Running } else { Presence::Absent },
-        host: runtimes::host(store.as_ref().map_or("", |store| store.id())),
+        host: runtimes.host(),
         now: clock::now(),
     };
     let plan = |snapshot: &dyn Snapshot| forecast(snapshot, around, Arc::new(offered));

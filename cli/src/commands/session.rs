@@ -4,18 +4,19 @@ use std::{
     io::{self, IsTerminal},
     os::unix::process::CommandExt,
     path::Path,
+    process::ExitCode,
     sync::Arc,
     time::Duration,
 };
 
 use clap::{Args, Subcommand};
-use gc_adapters::{city::io_error, clock, objects, runtimes::Runtimes};
+use gc_adapters::{city::io_error, clock, objects, runtime::pods, runtimes::Runtimes};
 use gc_core::{
     bead::{Bead, State},
     command::{Action, Command, Creation, Outcome},
     config::RuntimeKind,
     delivery::Nudge,
-    error::Error,
+    error::{Code, Error},
 };
 use serde_json::json;
 
@@ -162,7 +163,7 @@ impl Verb {
                     .view(|snapshot| Ok(snapshot.city_and_config()?.1.settings().runtime))?;
                 let attaches = !no_attach
                     && !waiting.no_wait
-                    && runtime == RuntimeKind::Tmux
+                    && runtime != RuntimeKind::Subprocess
                     && has_terminal(context);
                 if attaches {
                     attach(context, &*bead_of(outcome)?)
@@ -220,7 +221,29 @@ pub(super) fn has_terminal(context: &Context) -> bool {
 }
 
 pub(super) fn runtimes(context: &Context) -> Result<Runtimes, Error> {
-    Ok(Runtimes::new(&context.city, context.city.store()?.id()))
+    Runtimes::of(&context.city, &mut context.city.store()?)
+}
+
+/// What `attach` turns into for a pod, as it turns into `tmux` for a pane.
+#[derive(Args)]
+pub(crate) struct AttachPod {
+    #[arg(long)]
+    namespace: String,
+    #[arg(long)]
+    pod: String,
+}
+
+impl AttachPod {
+    pub(super) fn run(&self) -> Ran {
+        pods::attach_terminal(&self.namespace, &self.pod).map_err(|error| {
+            Error::new(
+                Code::RuntimeFailed,
+                error.to_string(),
+                "`gc session peek` prints its output",
+            )
+        })?;
+        Ok(ExitCode::SUCCESS)
+    }
 }
 
 fn attach(context: &Context, bead: &Bead) -> Ran {

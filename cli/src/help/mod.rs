@@ -72,7 +72,8 @@ pub(crate) fn leaves<'a>(command: &'a Command, path: &str) -> Vec<(String, &'a C
     if !command.has_subcommands() {
         return vec![(path.into(), command)];
     }
-    let own = command.get_subcommands().filter(|sub| sub.get_name() != "help");
+    let own =
+        command.get_subcommands().filter(|sub| sub.get_name() != "help" && !sub.is_hide_set());
     own.flat_map(|sub| leaves(sub, &path_of(path, sub))).collect()
 }
 

@@ -42,6 +42,10 @@ name = 'helper'
 
 pub(crate) struct City {
     pub(crate) root: PathBuf,
+    /// Lines that come before the body of every config.
+    pub(crate) preamble: String,
+    /// What every command has in its environment.
+    pub(crate) env: Vec<(&'static str, String)>,
     runtime: &'static str,
     dir: TempDir,
 }
@@ -95,7 +99,7 @@ impl City {
         let dir = tempfile::tempdir().unwrap();
         let root = dir.path().canonicalize().unwrap().join("my café");
         fs::create_dir(&root).unwrap();
-        Self { root, runtime, dir }
+        Self { root, preamble: String::new(), env: Vec::new(), runtime, dir }
     }
 
     /// Unless `body` says otherwise there is no patrol to speak of, so every test shows that events suffice.
@@ -106,7 +110,7 @@ impl City {
             "workspace.name = 'test'\nworkspace.start_command = '{STAND_IN}'\nsession.provider = '{}'",
             self.runtime
         );
-        self.write("city.toml", &format!("{head}\n{patrol}\n{body}"));
+        self.write("city.toml", &format!("{head}\n{patrol}\n{}{body}", self.preamble));
     }
 
     /// Writes in one step, so that no agent or script reads half a file.
@@ -146,7 +150,9 @@ impl City {
         {
             command.env_remove(name);
         }
-        command.env(RECORD_VARIABLE, self.tapes());
+        // No test may reach a cluster that it has not set up.
+        command.env("KUBECONFIG", "/dev/null").env_remove("KUBERNETES_SERVICE_HOST");
+        command.env(RECORD_VARIABLE, self.tapes()).envs(self.env.clone());
         command
     }
 

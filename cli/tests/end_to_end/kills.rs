@@ -27,7 +27,7 @@ const REFUSALS: [&str; 4] =
     ["session_not_found", "session_not_running", "session_closed", "target_closing"];
 
 /// A runtime holds its identity's lock for as long as any of its processes lives.
-const AGENT: &str = r#"
+pub(crate) const AGENT: &str = r#"
 identity=$GC_SESSION_ID
 [ "$GC_SESSION_ORIGIN" = named ] && identity=$GC_ALIAS
 exec 9>>"locks/$identity"
@@ -55,8 +55,8 @@ named_session = [
 ]
 ";
 
-fn furnish(runtime: &'static str) -> City {
-    let city = City::under(runtime, CONFIG);
+fn furnish(city: City) -> City {
+    city.configure(CONFIG);
     city.write("agent.sh", AGENT);
     symlink(gc_stand_in::LOCK, city.root.join("lock")).unwrap();
     fs::create_dir(city.root.join("locks")).unwrap();
@@ -175,7 +175,7 @@ impl<'a> Client<'a> {
     }
 }
 
-fn records(city: &City) -> BTreeMap<String, Value> {
+pub(crate) fn records(city: &City) -> BTreeMap<String, Value> {
     let record = |line: &str| {
         let line: Value = serde_json::from_str(line).unwrap();
         let record = line["record"].as_object().unwrap().values().next().unwrap().clone();
@@ -217,7 +217,7 @@ fn converge(city: &City) -> BTreeSet<String> {
 }
 
 /// The identities that have a runtime, by the agents' own account.
-fn running(city: &City) -> BTreeSet<String> {
+pub(crate) fn running(city: &City) -> BTreeSet<String> {
     let locks = fs::read_dir(city.root.join("locks")).unwrap().map(Result::unwrap);
     let held = locks.filter(|lock| File::open(lock.path()).unwrap().try_lock().is_err());
     held.map(|lock| lock.file_name().into_string().unwrap()).collect()
@@ -227,10 +227,10 @@ fn assert_no_identity_ran_twice(city: &City) {
     assert_eq!(city.read("doubles"), "", "two runtimes at once");
 }
 
-fn survive(runtime: &'static str) {
+fn survive(city: City) -> City {
     let number = |name, default| env::var(name).map_or(default, |text| text.parse().unwrap());
     let (kills, seed) = (number("GC_KILLS", 25), number("GC_SEED", 1));
-    let (city, mut rng) = (furnish(runtime), Rng::with_seed(seed));
+    let (city, mut rng) = (furnish(city), Rng::with_seed(seed));
     let mut clients = [(); CLIENTS].map(|()| Client::new(&city, rng.fork()));
     thread::scope(|scope| {
         let killer = scope.spawn(|| kill_controllers(&city, kills, &mut rng));
@@ -272,24 +272,38 @@ fn survive(runtime: &'static str) {
         total(|client| client.closed.len()),
         city.read("runs").lines().count(),
     );
-    city.assert_store_is_sound();
+    city
 }
 
 #[test]
 fn a_city_survives_kills_at_random_moments() {
-    survive("subprocess");
+    survive(City::empty("subprocess")).assert_store_is_sound();
 }
 
 #[test]
 #[ignore = "needs tmux"]
 fn a_city_under_tmux_survives_them_too() {
-    survive("tmux");
+    survive(City::empty("tmux")).assert_store_is_sound();
+}
+
+#[cfg(feature = "postgres")]
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_city_on_postgres_survives_them_too() {
+    let servers = gc_stand_in::servers::Servers::shared();
+    let (mut city, database) = (City::empty("subprocess"), servers.database());
+    city.preamble = format!("store.url = '{}'\n", database.plain_url);
+    survive(city);
+    let dangling = "SELECT count(*) FROM gc_postings WHERE key NOT IN (SELECT key FROM gc_records)";
+    let gaps = "SELECT journal_end - (SELECT count(*) FROM gc_journal) FROM gc_store";
+    assert_eq!([dangling, gaps].map(|query| database.sql(query)), ["0\n"; 2]);
 }
 
 #[test]
 #[should_panic(expected = "two runtimes at once")]
 fn the_agents_notice_a_second_runtime() {
-    let (city, twin) = (furnish("subprocess").start(), furnish("subprocess"));
+    let (city, twin) =
+        (furnish(City::empty("subprocess")).start(), furnish(City::empty("subprocess")));
     converge(&city);
     fs::remove_dir(twin.root.join("locks")).unwrap();
     symlink(city.root.join("locks"), twin.root.join("locks")).unwrap();

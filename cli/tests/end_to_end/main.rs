@@ -10,13 +10,20 @@ mod disks;
 mod events;
 mod everyday;
 mod explain;
+#[cfg(feature = "kubernetes")]
+mod failover;
+mod features;
 mod http;
 mod http_safety;
 mod interface;
 mod kills;
+#[cfg(feature = "kubernetes")]
+mod kubernetes;
 mod limits;
 mod nudges;
 mod packs;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod prompts;
 mod providers;
 mod recording;

@@ -61,10 +61,17 @@ impl Reload {
     }
 
     /// The config that is to be in force, or why the offered one must wait.
-    fn accepted(&self, in_force: &Arc<Config>, is_running: bool) -> Result<Arc<Config>, String> {
+    fn accepted(
+        &self,
+        city: &City,
+        in_force: &Arc<Config>,
+        is_running: bool,
+    ) -> Result<Arc<Config>, String> {
         let offered = self.offered.clone()?;
         let has_agents = |config: &Config| config.templates().any(|template| !template.implicit);
-        if offered == *in_force || self.trigger == Trigger::Explicit {
+        if let Some(home) = city.home.as_ref().filter(|home| !home.suits(&offered)) {
+            Err(format!("it would move the sessions out of {}; run `gc stop` first", home.name))
+        } else if offered == *in_force || self.trigger == Trigger::Explicit {
             Ok(offered)
         } else if has_agents(in_force) && !has_agents(&offered) {
             Err("it has no agent at all; run `gc reload` if you mean that".into())
@@ -89,7 +96,7 @@ impl Deciding<'_> {
         let is_running = reload.trigger == Trigger::Startup
             && !config.settings().auto_reload
             && !self.txn.scan_first::<Bead>(Index::Slots(Scope::City), 1)?.is_empty();
-        match reload.accepted(&config, is_running) {
+        match reload.accepted(&city, &config, is_running) {
             Ok(offered) => {
                 city.rejected_config = None;
                 if offered != config || city.config_revision == 0 {
@@ -141,6 +148,15 @@ impl Deciding<'_> {
     pub(super) fn stop_city(&mut self) -> Decided {
         self.txn.note(Event::of_city(Reason::StopRequested));
         self.txn.put(City { stopped: true, ..City::clone(&self.txn.city) })?;
+        Ok(Outcome::Done)
+    }
+
+    /// The fence rises, so that a controller which does still run there must claim its home anew.
+    pub(super) fn abandon_home(&mut self) -> Decided {
+        let mut city = City::clone(&self.txn.city);
+        let Some(home) = city.home.take() else { return self.stop_city() };
+        self.txn.note(Event::of_city(Reason::Abandoned(home.name)));
+        self.txn.put(City { stopped: true, fence: city.fence + 1, ..city })?;
         Ok(Outcome::Done)
     }
 }

@@ -174,6 +174,7 @@ impl Deciding<'_> {
             }
             Command::SetSuspended(target, suspended) => self.set_suspended(target, *suspended),
             Command::Stop => self.stop_city(),
+            Command::Abandon => self.abandon_home(),
             Command::Import(import) => {
                 Ok(Outcome::Imported(import.take(&mut self.txn, self.rig.as_ref())?))
             }

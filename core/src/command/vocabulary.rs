@@ -138,6 +138,9 @@ pub enum Command {
     SetSuspended(Suspendable, bool),
     /// Sets the city's stop mark.
     Stop,
+    /// The same, and takes the operator's word that nothing runs any more in the city's
+    /// [home](crate::home).
+    Abandon,
     /// Offers the config on disk.
     Reload(Reload),
     /// Takes records in, all or nothing.
@@ -323,6 +326,7 @@ impl Command {
             | Self::RequestRestart
             | Self::Inbound { .. }
             | Self::Stop
+            | Self::Abandon
             | Self::Reload(_) => return None,
         })
     }

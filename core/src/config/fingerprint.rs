@@ -28,7 +28,8 @@ impl Fingerprint {
         Self::EMPTY.field("text", texts)
     }
 
-    pub(crate) fn bits(self) -> u64 {
+    /// The digest as a number.
+    pub fn bits(self) -> u64 {
         self.0
     }
 

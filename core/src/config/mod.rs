@@ -16,7 +16,9 @@ pub use self::{
         Choice, LiveCommand, Process, Prompt, PromptDelivery, ProviderOption, Resume, ResumeStyle,
         Terminal,
     },
-    spec::{Agent, CitySpec, IdleSleep, Mode, NamedSession, Rig, RuntimeKind, Settings, WakeMode},
+    spec::{
+        Agent, CitySpec, IdleSleep, Mode, NamedSession, Pods, Rig, RuntimeKind, Settings, WakeMode,
+    },
     validate::{ConfigError, Subject},
 };
 use crate::{

@@ -59,6 +59,9 @@ pub struct Settings {
     pub auto_reload: bool,
     /// Where the HTTP API is served, if it is. Port 0 is any free one.
     pub api: Option<SocketAddr>,
+    /// What pods are like. Read it through [`pods`](Self::pods).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub k8s: Option<Pods>,
 }
 
 impl Default for Settings {
@@ -73,11 +76,17 @@ impl Default for Settings {
             setup_timeout: Duration::from_secs(10),
             auto_reload: true,
             api: None,
+            k8s: None,
         }
     }
 }
 
 impl Settings {
+    /// What pods are like, if sessions run as pods.
+    pub fn pods(&self) -> Option<&Pods> {
+        self.k8s.as_ref().filter(|_| self.runtime == RuntimeKind::K8s)
+    }
+
     /// How long a command waits for an outcome: time for a start, a stop, and some patience.
     pub fn longest_wait(&self) -> Duration {
         self.startup_timeout.saturating_add(self.shutdown_timeout).saturating_add(PATIENCE)
@@ -92,6 +101,23 @@ pub enum RuntimeKind {
     Tmux,
     /// Plain processes.
     Subprocess,
+    /// One Kubernetes pod each.
+    K8s,
+}
+
+/// The pods of a city. A change holds from each session's next start.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Pods {
+    /// Their namespace.
+    pub namespace: String,
+    /// Their image.
+    pub image: String,
+    /// The Secret whose keys they get as environment variables.
+    pub secret: String,
+    /// The quantity that each requests, by resource.
+    pub requests: BTreeMap<String, String>,
+    /// The quantity that each is limited to, by resource.
+    pub limits: BTreeMap<String, String>,
 }
 
 /// A project directory with agents of its own.

@@ -128,7 +128,8 @@ impl<'a> Rehearsal<'a> {
 
     /// Runs a controller, as `gc reconcile` does, until it has nothing to do under `clock`.
     pub fn settle(&mut self, clock: &dyn Clock) -> Result<(), Error> {
-        let mut controller = Controller::remembering(Role::Settle, self.memory.clone());
+        let home = (&self.store as &dyn Snapshot).city_and_config()?.0.home.clone();
+        let mut controller = Controller::remembering(Role::Settle, self.memory.clone()).at(home);
         let (mut reports, mut passes) = (Vec::new(), 0);
         while passes < MAX_PASSES {
             match controller.request() {

@@ -50,7 +50,8 @@ pub fn sample(world: World, seed: u64, length: usize) -> String {
 pub(crate) fn write(system: &System, run: &[(State, Action)], moral: Moral, rule: &str) -> String {
     let mut scribe =
         Scribe { system, clients: Vec::new(), given: 0, starts: Vec::new(), stops: Vec::new() };
-    let mut steps = vec![step("by-hand on")];
+    let mut steps = Vec::from_iter(system.world.shared.then(|| step("controller on at home")));
+    steps.push(step("by-hand on"));
     let mut ending = None;
     for (state, action) in run {
         let (after, told) = system.advance(state, action, |step, _| scribe.steps(step));
@@ -139,6 +140,7 @@ impl Scribe<'_> {
         let seated =
             || (0..step.after.seats.len()).filter(|seat| step.after.seats[*seat].is_some());
         let newcomer = || seated().find(|seat| step.before.seats[*seat].is_none()).unwrap_or(0);
+        let at_home = if self.system.world.shared { " at home" } else { "" };
         let actions = match step.action {
             Action::Give(errand) | Action::Client(errand, _) => {
                 return vec![self.client(step, errand)];
@@ -175,13 +177,21 @@ impl Scribe<'_> {
                 vec![format!("exit {} {}", tag.bead, u8::from(*fault != Fault::CleanExit))]
             }
             Action::Strike(Fault::Takeover) | Action::Start => {
-                vec![format!("controller {} starts", newcomer())]
+                vec![format!("controller {} starts{at_home}", newcomer())]
+            }
+            Action::Strike(Fault::Relief) => {
+                vec![format!("controller {} relieves{at_home}", newcomer())]
+            }
+            Action::Strike(Fault::Stranger) => {
+                vec![format!("controller {} starts at away", newcomer())]
             }
             Action::Strike(Fault::Reboot) => {
                 self.clients.clear();
-                vec!["power-cut".into(), "controller 0 starts".into()]
+                vec!["power-cut".into(), format!("controller 0 starts{at_home}")]
             }
-            Action::Strike(_) => vec!["controller off".into(), "controller 0 starts".into()],
+            Action::Strike(_) => {
+                vec!["controller off".into(), format!("controller 0 starts{at_home}")]
+            }
         };
         actions.into_iter().map(self::step).collect()
     }

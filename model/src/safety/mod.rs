@@ -49,8 +49,8 @@ macro_rules! properties {
     };
 }
 
-/// S1 to S28, and the limit that tells a runaway controller.
-pub const PROPERTIES: [Property; 29] = properties![
+/// S1 to S29, and the limit that tells a runaway controller.
+pub const PROPERTIES: [Property; 30] = properties![
     identity::s1_one_canonical_bead,
     identity::s2_one_live_runtime,
     identity::s3_names_are_held_once,
@@ -79,6 +79,7 @@ pub const PROPERTIES: [Property; 29] = properties![
     demand::s26_dependencies_come_first,
     config::s27_the_config_in_force_is_valid,
     identity::s28_one_key_gives_one_session,
+    runs::s29_a_standby_undoes_no_stop,
     runs::limit_of_epochs_and_beads,
 ];
 

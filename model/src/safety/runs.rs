@@ -9,7 +9,7 @@ use super::{Finding, each};
 use crate::{
     clock::NOW,
     ledger::{is_quarantined, is_up, takes_slot},
-    state::Call,
+    state::{Call, Post},
     step::{Action, Step},
 };
 
@@ -88,6 +88,13 @@ pub(super) fn s22_a_settled_pass_does_nothing(step: &Step<'_>) -> Finding {
     each(step.remarks.stays_idle, |stays_idle| stays_idle)
         .provided(each(step.applied().then_some(step), Step::wrote))
         .provided(each(step.issued(), |effect| !is_in_flight(effect)))
+}
+
+/// A city that was told to stop stays so when a standby takes over.
+pub(super) fn s29_a_standby_undoes_no_stop(step: &Step<'_>) -> Finding {
+    let is_standby = step.seat().is_some_and(|seat| seat.post == Post::Standby);
+    let wrote = is_standby && step.applied() && step.before.store.city.stopped;
+    each(wrote.then_some(&step.after.store.city), |city| city.stopped)
 }
 
 /// The controller starts and mints no more than the world's budgets can explain.

@@ -5,7 +5,8 @@ use std::{collections::BTreeMap, sync::Arc};
 use gc_core::{
     config::Fingerprint,
     controller::{Controller, Reply, Request, Role},
-    runtime::{Effect, Report},
+    home::Home,
+    runtime::{Effect, Report, Tag},
     store::{Unreadable, Verdict},
     time::{Clock, TimerKind},
 };
@@ -16,9 +17,9 @@ use crate::{
     interned::{Interned, Memo, Table},
     ledger::Ledger,
     runtimes::Runtimes,
-    state::{Call, Seat, State},
+    state::{Call, Post, Seat, State},
     step::{Action, Remarks, Sight, Turn},
-    world::Fault,
+    world::{Defect, Fault},
 };
 
 type Seated = Interned<Seat>;
@@ -55,10 +56,14 @@ fn is_waiting(controller: &Controller) -> bool {
 }
 
 impl System {
-    pub(super) fn new_seat(&self, boot: u8) -> Seated {
-        let controller = Controller::new(Role::Serve, host(boot));
+    pub(super) fn new_seat(&self, boot: u8, post: Post) -> Seated {
+        let role = if post == Post::Standby { Role::Relieve } else { Role::Serve };
+        let is_away = post == Post::Away && self.world.defect != Some(Defect::HostsAlike);
+        let name = if is_away { "away" } else { "home" };
+        let home = self.world.shared.then(|| Home { name: name.into(), namespace: None });
         self.tables.controllers.seats.intern(Seat {
-            controller,
+            controller: Controller::new(role, host(boot)).at(home),
+            post,
             observed: None,
             idled: Due::new(),
             answers: BTreeMap::new(),
@@ -121,7 +126,8 @@ impl System {
             Turn::Wake(heard) => self.wake(seat, take_reports(state, position, *heard)),
             Turn::Observe(sight) => {
                 state.budget.faults -= u8::from(*sight != Sight::Clear);
-                self.observe(seat, state.runtimes.clone(), sight.clone())
+                let runtimes = self.runtimes_in_sight(state, &seat);
+                self.observe(seat, runtimes, sight.clone())
             }
             Turn::Read(due) => {
                 state.budget.faults -= cost(due);
@@ -145,6 +151,11 @@ impl System {
             }
             Turn::Issue => {
                 let (next, effects) = self.issue(seat);
+                for effect in effects.iter().filter(|_| next.post == Post::Away) {
+                    if let Effect::Start(launch) = &**effect {
+                        state.started_away.push(launch.tag.clone());
+                    }
+                }
                 state.calls.extend(
                     effects.into_iter().map(|effect| Call::Pending(Some(position), effect)),
                 );
@@ -177,6 +188,14 @@ impl System {
             seat.wake(reports.iter().map(|report| Report::clone(report)).collect(), NOW);
             self.seat(seat)
         })
+    }
+
+    fn runtimes_in_sight(&self, state: &State, seat: &Seat) -> Interned<Runtimes> {
+        if !self.world.shared {
+            return state.runtimes.clone();
+        }
+        let is_near = |tag: &Tag| state.started_away.contains(tag) == (seat.post == Post::Away);
+        self.tables.runtimes.intern(state.runtimes.only(is_near))
     }
 
     fn observe(&self, seat: Seated, runtimes: Interned<Runtimes>, sight: Sight) -> Seated {

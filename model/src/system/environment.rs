@@ -7,7 +7,7 @@ use super::System;
 use crate::{
     interned::Interned,
     runtimes::{Runtime, Runtimes},
-    state::{Call, State},
+    state::{Call, Post, State},
     step::Action,
     world::{Budget, Defect, Fault},
 };
@@ -45,7 +45,7 @@ impl System {
         }
         if state.controllers() == 1 {
             actions.extend(
-                [Fault::Crash, Fault::Reboot, Fault::Takeover]
+                [Fault::Crash, Fault::Reboot, Fault::Takeover, Fault::Relief, Fault::Stranger]
                     .into_iter()
                     .filter(may)
                     .map(Action::Strike),
@@ -82,7 +82,7 @@ impl System {
             }
             Action::Start => {
                 state.budget.starts -= 1;
-                self.start_controller(state);
+                self.start_controller(state, Post::Started);
             }
             Action::Answer(answer) => {
                 state.budget.answers -= 1;
@@ -161,8 +161,11 @@ impl System {
             attached: false,
             promoted: false,
         };
+        let is_away = |tag: &Tag| state.started_away.contains(tag);
+        let unseen = (state.runtimes.live())
+            .any(|it| it.name == launch.name && is_away(&it.tag) != is_away(&launch.tag));
         self.edit_runtimes(state, |runtimes| {
-            if self.world.defect == Some(Defect::NamesShared) {
+            if unseen || self.world.defect == Some(Defect::NamesShared) {
                 runtimes.add(runtime);
                 return Ok(());
             }
@@ -171,7 +174,7 @@ impl System {
     }
 
     fn strike(&self, state: &mut State, fault: Fault) {
-        if fault != Fault::Takeover {
+        if matches!(fault, Fault::Crash | Fault::Reboot) {
             (0..state.seats.len()).for_each(|seat| state.vacate(seat));
         }
         if fault == Fault::Reboot {
@@ -180,12 +183,17 @@ impl System {
             state.errands.clear();
             state.runtimes = self.tables.runtimes.intern(Runtimes::default());
         }
-        self.start_controller(state);
+        let post = match fault {
+            Fault::Relief => Post::Standby,
+            Fault::Stranger => Post::Away,
+            _ => Post::Started,
+        };
+        self.start_controller(state, post);
     }
 
-    fn start_controller(&self, state: &mut State) {
+    fn start_controller(&self, state: &mut State, post: Post) {
         if let Some(free) = state.seats.iter_mut().find(|seat| seat.is_none()) {
-            *free = Some(self.new_seat(state.boot));
+            *free = Some(self.new_seat(state.boot, post));
         }
     }
 }

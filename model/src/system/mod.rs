@@ -166,8 +166,7 @@ impl Model for System {
         macro_rules! unbroken {
             ($($bit:literal)+) => { [$(|_, state| state.broken & (1 << $bit) == 0),+] };
         }
-        let conditions: [fn(&Self, &State) -> bool; safety::PROPERTIES.len()] =
-            unbroken!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28);
+        let conditions: [fn(&Self, &State) -> bool; safety::PROPERTIES.len()] = unbroken!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29);
         let all = safety::PROPERTIES.iter().zip(conditions).enumerate();
         all.filter(|(position, _)| self.focus.is_none_or(|focus| focus == *position))
             .map(|(_, (property, condition))| Property::always(property.name, condition))

@@ -32,7 +32,7 @@ use crate::{
 /// each commit the reference store's verdict; and that no step breaks a safety property. Returns
 /// the number of steps judged.
 pub fn replay(tape: &[Frame]) -> Result<usize, String> {
-    let [Frame::Began(role, host), Frame::Store(writes), rest @ ..] = tape else {
+    let [Frame::Began(role, host, home), Frame::Store(writes), rest @ ..] = tape else {
         // A controller can be killed before its first read.
         return if tape.len() < 2 {
             Ok(0)
@@ -47,7 +47,7 @@ pub fn replay(tape: &[Frame]) -> Result<usize, String> {
     let system = System::new(World { damaged: true, ..World::new("recording", config) });
     let mut player =
         Player { state: system.seed(&[]), system, promoted: BTreeSet::new(), judged: 0 };
-    player.edit_seat(|seat| seat.controller = Controller::new(*role, *host));
+    player.edit_seat(|seat| seat.controller = Controller::new(*role, *host).at(home.clone()));
     player.set_store(store);
     for (frame, line) in rest.iter().zip(3..) {
         player.play(frame).map_err(|fault| format!("line {line}: {fault}"))?;

@@ -14,7 +14,7 @@ use crate::{
     history::History,
     ledger::Ledger,
     runtimes::{Runtime, Runtimes},
-    state::State,
+    state::{Post, State},
     step::Turn,
 };
 
@@ -47,10 +47,11 @@ impl System {
             store: self.tables.stores.intern(Ledger::new(memory, config)),
             runtimes: self.tables.runtimes.intern(runtimes),
             answer: self.world.answers.first().copied().flatten(),
-            seats: [Some(self.new_seat(0)), None],
+            seats: [Some(self.new_seat(0, Post::Started)), None],
             calls: Vec::new(),
             errands: Vec::new(),
             boot: 0,
+            started_away: Vec::new(),
             budget: self.world.budget,
             given: 0,
             history: self.tables.histories.intern(History::default()),

@@ -8,6 +8,7 @@ mod controllers;
 mod delivery;
 mod dependencies;
 mod duplicates;
+mod hosts;
 mod lifecycle;
 mod materialization;
 mod names;
@@ -36,6 +37,7 @@ pub fn worlds() -> Vec<World> {
         operators::worlds(),
         providers::worlds(),
         boundaries::worlds(),
+        hosts::worlds(),
     ]
     .concat()
 }

@@ -153,6 +153,7 @@ pub(super) fn command(mut words: Words, step: &Step) -> Fallible<Command> {
             Command::Events { session: session.map(Into::into), template: template.map(Into::into) }
         }
         ["stop"] => Command::Stop,
+        ["stop", "--abandon"] => Command::Abandon,
         ["reload"] => reload(config()?, Trigger::Explicit),
         ["startup"] => reload(config()?, Trigger::Startup),
         ["save"] => reload(config()?, Trigger::Saved),

@@ -184,8 +184,11 @@ impl<S: Store> Stage<S> {
             ["commit"] => city.commit()?,
             ["perform"] => city.finish_pass()?,
             ["crash"] => city.crash()?,
-            ["controller", "on"] => city.start_controller(Role::Serve)?,
-            ["controller", "once"] => city.start_controller(Role::Settle)?,
+            ["controller", "on", ref at @ ..] => city.start_controller_at(Role::Serve, at)?,
+            ["controller", "once", ref at @ ..] => city.start_controller_at(Role::Settle, at)?,
+            ["controller", "relieves", ref at @ ..] => {
+                city.start_controller_at(Role::Relieve, at)?
+            }
             ["controller", "off"] => city.end_controller(),
             ["controller", seat, ref turn @ ..] => city.controller_turn(seat.parse()?, turn)?,
             ["by-hand", "on"] => city.machine.by_hand = true,

@@ -89,6 +89,8 @@ pub(super) fn of_city(
         "named": BTreeMap::from_iter(status.named_sessions.iter().map(|named| (&named.identity, named))),
         "configs": BTreeMap::from_iter(configs),
         "degraded": status.degraded,
+        "stopped": status.stopped,
+        "home": snapshot.city_and_config()?.0.home.as_ref().map_or("", |home| &home.name),
         "config_rejected": status.config_error.is_some(),
         "findings": doctor(snapshot, now)?,
         "running": running,

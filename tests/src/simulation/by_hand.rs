@@ -12,7 +12,7 @@ use gc_core::{
     time::{Clock, Timer, Timestamp},
 };
 
-use super::Simulation;
+use super::{Simulation, home};
 use crate::Fallible;
 
 /// A clock under which only the timers named as `<kind>:<subject>` are due.
@@ -38,8 +38,9 @@ impl<S: Store> Simulation<S> {
     pub fn controller_turn(&mut self, seat: usize, words: &[&str]) -> Fallible<()> {
         let (now, host) = (self.now, self.host());
         let place = self.seats.get_mut(seat).ok_or("the seats are 0 and 1")?;
-        if words == ["starts"] {
-            *place = Some(Controller::new(Role::Serve, host));
+        if let [verb @ ("starts" | "relieves"), at @ ..] = words {
+            let role = if *verb == "starts" { Role::Serve } else { Role::Relieve };
+            *place = Some(Controller::new(role, host).at(home(at)?));
             return Ok(());
         }
         let Some(mut controller) = place.take() else { return Ok(()) };

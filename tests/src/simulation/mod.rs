@@ -13,6 +13,7 @@ use gc_core::{
     controller::{self, Controller, Role, Wait},
     error::Error,
     forecast::{Forecast, Surroundings, forecast},
+    home::Home,
     store::{Commit, Verdict, Write},
     tape::Frame,
     time::{Clock, Timestamp},
@@ -52,6 +53,17 @@ pub struct Simulation<S> {
     boots: u32,
 }
 
+fn home(place: &[&str]) -> Fallible<Option<Home>> {
+    Ok(match *place {
+        [] => None,
+        ["at", host] => Some(Home { name: host.into(), namespace: None }),
+        ["in", namespace] => {
+            Some(Home { name: namespace.into(), namespace: Some(namespace.into()) })
+        }
+        _ => return Err("expected `at HOST` or `in NAMESPACE`".into()),
+    })
+}
+
 impl<S: Store> Simulation<S> {
     /// A simulation with no controller yet.
     pub fn new(store: S) -> Self {
@@ -82,9 +94,16 @@ impl<S: Store> Simulation<S> {
 
     /// Elects a new controller, in place of any other.
     pub fn start_controller(&mut self, role: Role) -> Fallible<()> {
+        self.start_controller_at(role, &[])
+    }
+
+    /// The same, at the place that a step names: `at HOST`, `in NAMESPACE`, or none.
+    pub fn start_controller_at(&mut self, role: Role, place: &[&str]) -> Fallible<()> {
         self.end_controller();
-        self.seats[0] = Some(Controller::new(role, self.host()));
-        self.tapes.push(vec![Frame::Began(role, self.host()), Frame::Store(self.log.clone())]);
+        let home = home(place)?;
+        self.seats[0] = Some(Controller::new(role, self.host()).at(home.clone()));
+        let began = Frame::Began(role, self.host(), home);
+        self.tapes.push(vec![began, Frame::Store(self.log.clone())]);
         let writes = self.writes;
         self.advance_while(|request| !matches!(request, controller::Request::Observe))?;
         self.writes = writes;

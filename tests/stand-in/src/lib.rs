@@ -15,6 +15,8 @@
 //! It finds its cues, and keeps its records, through `GC_CITY` and `GC_SESSION_NAME`. Cues hold for
 //! every session of the city until they are lifted.
 
+pub mod servers;
+
 use std::{
     collections::BTreeMap,
     fs,

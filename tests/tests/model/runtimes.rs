@@ -2,14 +2,15 @@
 //! The real ones have a further contract, about processes, in `gc-adapters`.
 
 use std::{
+    path::Path,
     sync::Arc,
     thread,
     time::{Duration, Instant},
 };
 
-use gc_adapters::runtime::{self, Runtime, Spawn};
+use gc_adapters::runtime::{self, PodOrder, Runtime, Spawn};
 use gc_core::{
-    config::{Process, RuntimeKind},
+    config::Process,
     runtime::{Condition, Observation, Sighting, Stop, Tag},
 };
 use gc_model::{Sight, runtimes};
@@ -112,12 +113,13 @@ impl Provider for runtimes::Runtimes {
 struct Real {
     runtime: Arc<dyn Runtime>,
     dir: TempDir,
+    pod: Option<PodOrder>,
 }
 
 impl Real {
-    fn new(kind: RuntimeKind) -> Self {
+    fn new(open: fn(&Path, &str) -> Arc<dyn Runtime>) -> Self {
         let dir = tempfile::tempdir().unwrap();
-        Self { runtime: runtime::open(kind, dir.path(), "store"), dir }
+        Self { runtime: open(dir.path(), "store"), dir, pod: None }
     }
 }
 
@@ -129,11 +131,14 @@ impl Provider for Real {
             name: name.into(),
             command,
             work_dir: self.dir.path().into(),
-            env: [].into(),
+            env: [("NAME".into(), name.into())].into(),
+            pod: self.pod.clone(),
         };
         match self.runtime.start(&spawn) {
             Err(runtime::RuntimeError::NameTaken(_)) => false,
-            started => started.map(|()| true).unwrap(),
+            started => {
+                started.and_then(|()| self.runtime.await_running(&spawn)).map(|()| true).unwrap()
+            }
         }
     }
 
@@ -176,11 +181,30 @@ fn the_models_runtime_keeps_the_contract() {
 
 #[test]
 fn subprocess_keeps_the_contract() {
-    contract(Real::new(RuntimeKind::Subprocess));
+    contract(Real::new(runtime::subprocess));
 }
 
 #[test]
 #[ignore = "needs tmux"]
 fn tmux_keeps_the_contract() {
-    contract(Real::new(RuntimeKind::Tmux));
+    contract(Real::new(runtime::tmux));
+}
+
+#[cfg(feature = "kubernetes")]
+#[test]
+#[ignore = "needs a Kubernetes API server"]
+fn pods_keep_the_contract() {
+    use gc_stand_in::servers::{IMAGE, Servers};
+    let namespace = Servers::shared().namespace(&[("UNUSED", "1".into())], None);
+    let (runtime, _) =
+        runtime::pods::connect(Some(&namespace.kubeconfig), &namespace.name, "store").unwrap();
+    let pods = gc_core::config::Pods {
+        namespace: namespace.name.clone(),
+        image: IMAGE.into(),
+        secret: "gc-env".into(),
+        requests: [].into(),
+        limits: [].into(),
+    };
+    let pod = Some(PodOrder { pods, city_name: "test".into(), patience: Duration::from_secs(90) });
+    contract(Real { runtime, dir: tempfile::tempdir().unwrap(), pod });
 }

@@ -1,5 +1,7 @@
 //! Properties of random cities and random stories. Every run uses the same seed.
 
+#[cfg(feature = "postgres")]
+mod concurrency;
 mod explanations;
 mod pass;
 mod resolver;

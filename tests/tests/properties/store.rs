@@ -1,5 +1,5 @@
-//! SQLite, and the scratch store of `gc plan`, mean by a guard, a write and an index exactly what
-//! the reference store does.
+//! SQLite, PostgreSQL and the scratch store of `gc plan` mean by a guard, a write and an index exactly
+//! what the reference store does.
 
 use std::collections::HashSet;
 
@@ -9,7 +9,6 @@ use gc_core::{
     time::Timestamp,
 };
 use proptest::prelude::*;
-use tempfile::TempDir;
 
 use crate::{
     seeded,
@@ -17,9 +16,9 @@ use crate::{
 };
 
 /// Gives each commit to both stores, through another connection each time, and compares them after it.
-struct Mirrored {
+struct Mirrored<S> {
     reference: MemoryStore,
-    connections: [Sqlite; 3],
+    connections: [S; 3],
     /// Every index that any record has ever been in, so that a posting left behind shows.
     indexes: HashSet<Index>,
     /// Every key that has ever been in use, so that a record left behind shows.
@@ -27,13 +26,11 @@ struct Mirrored {
     /// Commits that were tried before. Tried again, most are stale.
     earlier: Vec<Commit>,
     conflicts: usize,
-    _dir: TempDir,
 }
 
-impl Mirrored {
-    fn new() -> Self {
-        let dir = tempfile::tempdir().unwrap();
-        let connections = [(); 3].map(|()| Sqlite::open(&dir.path().join("store.db")).unwrap());
+impl<S: Store> Mirrored<S> {
+    fn new(connect: impl Fn() -> S) -> Self {
+        let connections = [(); 3].map(|()| connect());
         Self {
             reference: MemoryStore::default(),
             connections,
@@ -41,7 +38,6 @@ impl Mirrored {
             keys: HashSet::new(),
             earlier: Vec::new(),
             conflicts: 0,
-            _dir: dir,
         }
     }
 
@@ -51,10 +47,10 @@ impl Mirrored {
             .records()
             .for_each(|record| record.postings(|index, _| _ = self.indexes.insert(index)));
         self.keys.extend(reference.records().map(|record| record.key()));
-        self.connections[1].read(|sqlite| {
-            assert_alike(sqlite, reference, &self.keys, &self.indexes);
+        self.connections[1].read(|real| {
+            assert_alike(real, reference, &self.keys, &self.indexes);
             for commit in self.earlier.iter().rev().take(8) {
-                let verdict = commit.verdict(sqlite);
+                let verdict = commit.verdict(real);
                 assert_eq!(verdict, commit.verdict(reference));
                 self.conflicts += usize::from(verdict == Ok(Verdict::Conflict));
             }
@@ -78,7 +74,7 @@ fn assert_alike(
     }
 }
 
-impl Store for Mirrored {
+impl<S: Store> Store for Mirrored<S> {
     fn read<T>(&mut self, read: impl FnOnce(&dyn Snapshot) -> T) -> Result<T, Unreadable> {
         self.connections[2].read(read)
     }
@@ -107,7 +103,24 @@ proptest! {
 
     #[test]
     fn sqlite_agrees_with_the_reference_store_after_every_commit(config in declarations(), beads in beads(), work in work(), steps in steps()) {
-        let mut stage = stage(&config, &beads, &work, Mirrored::new());
+        let dir = tempfile::tempdir().unwrap();
+        let store = Mirrored::new(|| Sqlite::open(&dir.path().join("store.db")).unwrap());
+        let mut stage = stage(&config, &beads, &work, store);
+        steps.iter().for_each(|step| play(&mut stage, step));
+        prop_assert!(stage.city.store.conflicts > 0);
+    }
+}
+
+#[cfg(feature = "postgres")]
+proptest! {
+    #![proptest_config(seeded(100))]
+
+    #[test]
+    #[ignore = "needs PostgreSQL"]
+    fn postgres_agrees_with_the_reference_store_after_every_commit(config in declarations(), beads in beads(), work in work(), steps in steps()) {
+        let database = gc_stand_in::servers::Servers::shared().database();
+        let store = Mirrored::new(|| gc_adapters::store::Postgres::open(&database.plain_url).unwrap());
+        let mut stage = stage(&config, &beads, &work, store);
         steps.iter().for_each(|step| play(&mut stage, step));
         prop_assert!(stage.city.store.conflicts > 0);
     }

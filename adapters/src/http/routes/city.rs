@@ -43,12 +43,15 @@ async fn openapi() -> Json<OpenApi> {
 /// Show named sessions, capacity and health
 #[utoipa::path(get, path = "/v0/status", tag = "city", responses((status = 200, body = Status)))]
 async fn status(State(service): Shared) -> Answer<Status> {
-    let city = service.with_store(|store| store.read(|it| status::status(it, clock::now()))?);
-    Ok(Json(Status {
-        city: city.await?,
-        controller: service.controller(),
-        runtime_error: presence::posted_blindness(&service.city),
-    }))
+    let this = service.clone();
+    let status = service.with_store(move |store| {
+        Ok(Status {
+            city: store.read(|it| status::status(it, clock::now()))??,
+            controller: this.controller()?,
+            runtime_error: presence::posted_blindness(&this.city)?,
+        })
+    });
+    Ok(Json(status.await?))
 }
 
 /// List what only an operator can put right

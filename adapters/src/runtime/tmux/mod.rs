@@ -4,7 +4,6 @@
 //! variables, paths and messages all travel in files.
 
 mod client;
-mod input;
 mod tty;
 
 use std::{
@@ -23,6 +22,7 @@ use rustix::process::{Signal, kill_process_group};
 
 use super::{
     child::last_lines,
+    input::{self, ENTER_DELAY},
     keeper::Keeper,
     process::{Process, wait_until},
     readiness::View,
@@ -35,8 +35,6 @@ use crate::clock;
 const HISTORY_LINES: usize = 10_000;
 /// How long to wait for a server or session that is on its way out.
 const EXIT_LIMIT: Duration = Duration::from_secs(2);
-/// The pause before Enter. Full-screen programs take a key that comes with a paste as part of it.
-const ENTER_DELAY: Duration = Duration::from_millis(200);
 /// What a guarded call prints when its pane is not there.
 const NO_PANE: &str = "gc-no-such-pane";
 /// A pane's first program. It drops the server's environment, and gives `TMUX` the path that

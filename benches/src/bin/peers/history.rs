@@ -55,7 +55,7 @@ pub(crate) fn pass_timer(bench: &Bench) -> Fallible<impl FnMut() -> Fallible<Dur
     let mut store = city.store()?;
     store.remember_reads();
     let observation: Observation =
-        gc_adapters::runtimes::Runtimes::new(&city, store.id()).observe();
+        gc_adapters::runtimes::Runtimes::local(&city, store.id()).observe();
     Ok(move || {
         let (began, now) = (Instant::now(), clock::now());
         let fleet = store.read(|snapshot| Fleet::read(snapshot, Some(&observation), now))??;

@@ -54,7 +54,10 @@ pub(super) fn report(context: &Context, city: Status) -> Result<objects::Status,
 pub(super) fn heading(objects::Status { city, controller, .. }: &objects::Status) -> String {
     let api = controller.api.iter().map(|url| format!(" at {url}")).collect::<String>();
     let controller = if controller.running {
-        format!("controller {}{api}", cell(controller.pid))
+        let name = controller.leader.clone().unwrap_or_else(|| cell(controller.pid));
+        let standbys = Some(controller.standbys.len()).filter(|count| *count > 0);
+        let standbys = standbys.map(|count| format!(", {count} standing by"));
+        format!("controller {name}{api}{}", standbys.unwrap_or_default())
     } else {
         "no controller".into()
     };

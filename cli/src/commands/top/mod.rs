@@ -158,6 +158,6 @@ impl Top {
             return Ok(format!("Back from {}.", bead.handle()));
         }
         let hint = format!("`gc session attach {}` shows why", bead.id);
-        Err(Error::new(Code::RuntimeFailed, format!("tmux failed ({status})"), hint))
+        Err(Error::new(Code::RuntimeFailed, format!("attaching failed ({status})"), hint))
     }
 }

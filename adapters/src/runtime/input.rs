@@ -1,5 +1,9 @@
 //! Turns a message into bytes that a terminal passes on unchanged.
 
+use std::time::Duration;
+
+/// The pause before Enter. Full-screen programs take a key that comes with a paste as part of it.
+pub(super) const ENTER_DELAY: Duration = Duration::from_millis(200);
 /// The most bytes that go into a terminal in line mode without a flush. macOS holds 1,024, and
 /// Linux 4,095. The kernel drops the rest of a longer line.
 const LINE_BYTES: usize = 1000;

@@ -1,48 +1,34 @@
 //! The embedded store. Any number of processes may use one file at once.
 
+mod fault;
+mod history;
+mod schema;
+
 use std::{
-    collections::BTreeSet,
     error::Error,
     path::{Path, PathBuf},
 };
 
 use gc_core::{
-    journal::Event,
     store::{Commit, Index, Key, Record, Snapshot, Unreadable, Verdict, Write},
     time::Timestamp,
 };
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 
-use super::{Store, fault, parsed::Parsed, schema};
+use super::{Entry, KEPT_EVENTS, Store, TRIM_STEP, Witness, parsed::Parsed, postings};
 
 type Fallible<T> = Result<T, Box<dyn Error>>;
 
-/// How many of its latest events the journal keeps.
-const KEPT_EVENTS: i64 = 1_000_000;
-/// How many older ones go at a time.
-const TRIM_STEP: i64 = 1000;
-
 /// A connection to a city's SQLite file.
 pub struct Sqlite {
-    pub(super) connection: Connection,
-    pub(super) path: PathBuf,
+    connection: Connection,
+    path: PathBuf,
     id: String,
     parsed: Parsed,
 }
 
-/// One event of the journal.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Entry {
-    /// Its place in the journal, from 1.
-    pub sequence: i64,
-    /// When it was committed.
-    pub at: Timestamp,
-    /// What happened.
-    pub event: Event,
-}
-
 impl Entry {
-    pub(super) fn of_row(row: &rusqlite::Row<'_>) -> Fallible<Self> {
+    fn of_row(row: &rusqlite::Row<'_>) -> Fallible<Self> {
         Ok(Self {
             sequence: row.get(0)?,
             at: Timestamp(row.get(1)?),
@@ -74,10 +60,10 @@ impl Sqlite {
         &self.id
     }
 
-    /// [`Store::apply`], which first shows `look` the store that the commits will meet.
-    pub(crate) fn apply_after(
+    /// [`Store::apply`], before a witness.
+    pub(super) fn apply_before(
         &mut self,
-        look: impl FnOnce(&dyn Snapshot),
+        witness: Witness<'_>,
         commits: &[Commit],
         now: Timestamp,
     ) -> Result<Vec<Verdict>, Unreadable> {
@@ -88,7 +74,7 @@ impl Sqlite {
         let view = View { connection: &transaction, path: &self.path, parsed: &self.parsed };
         // A newer `gc` may have migrated the file under this connection.
         at(&self.path, || schema::check_version(&transaction))?;
-        look(&view);
+        witness.into_iter().for_each(|witness| witness(&view));
         let mut verdicts = Vec::with_capacity(commits.len());
         for commit in commits {
             let verdict = commit.verdict(&view)?;
@@ -130,7 +116,7 @@ impl Sqlite {
     }
 }
 
-pub(super) fn at<T>(path: &Path, attempt: impl FnOnce() -> Fallible<T>) -> Result<T, Unreadable> {
+fn at<T>(path: &Path, attempt: impl FnOnce() -> Fallible<T>) -> Result<T, Unreadable> {
     attempt().map_err(|error| {
         Unreadable(format!("{}: {error}{}", path.display(), fault::remedy(&*error)))
     })
@@ -144,7 +130,7 @@ impl Store for Sqlite {
     }
 
     fn apply(&mut self, commits: &[Commit], now: Timestamp) -> Result<Vec<Verdict>, Unreadable> {
-        self.apply_after(|_| {}, commits, now)
+        self.apply_before(None, commits, now)
     }
 }
 
@@ -208,14 +194,6 @@ impl View<'_> {
         };
         Ok(())
     }
-}
-
-fn postings(record: Option<&Record>) -> BTreeSet<(String, i64)> {
-    let mut postings = BTreeSet::new();
-    if let Some(record) = record {
-        record.postings(|index, rank| postings.extend([(index.to_string(), rank)]));
-    }
-    postings
 }
 
 impl Snapshot for View<'_> {

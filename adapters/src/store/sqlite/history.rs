@@ -1,23 +1,10 @@
 //! The end of the journal for one session or config, found by index.
 
-use gc_core::{
-    names::{AgentId, BeadId},
-    store::Unreadable,
-};
+use gc_core::store::Unreadable;
 use rusqlite::params_from_iter;
 
-use super::{Entry, Sqlite, sqlite::at};
-
-/// What events may be about.
-#[derive(Clone, Copy, Debug)]
-pub enum Topic<'a> {
-    /// One bead.
-    Bead(&'a BeadId),
-    /// One config and its sessions.
-    Template(&'a AgentId),
-    /// The sessions of one config that went by this name.
-    Name(&'a AgentId, &'a str),
-}
+use super::{Sqlite, at};
+use crate::store::{Entry, Topic};
 
 impl<'a> Topic<'a> {
     /// SQLite uses an index only for an expression that is spelled as the index has it.

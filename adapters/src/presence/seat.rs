@@ -1,14 +1,11 @@
-//! Whether a city has a controller, and how to get its attention.
-//!
-//! The locks are POSIX record locks: the system drops them however their holder ends, children do
-//! not inherit them, and anyone can ask who holds one without taking it. Closing any descriptor of
-//! such a file drops the lock too, so a controller never asks about itself.
+//! What a controller holds, and what it tells other processes.
 
 use std::{
     fs::{self, File, Metadata, OpenOptions},
-    io::{self, Read, Write},
-    os::unix::fs::{MetadataExt, OpenOptionsExt},
+    io::{self, Read},
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use gc_core::error::{Code, Error};
@@ -16,29 +13,20 @@ use nix::sys::stat::Mode;
 use rustix::{
     fs::{FlockOperation, fcntl_lock},
     io::Errno,
-    process::{Flock, FlockType, Pid, fcntl_getlk},
 };
 
+use super::{API_URL, BELL, BLINDNESS, ROLE, SERVING, already_running, seated, serving};
 use crate::{
     city::{CityDir, STORE_FILE, io_error},
-    objects,
+    store::shared::Candidacy,
 };
 
-/// Held by the one process that is, or is about to be, the controller.
-const ROLE: &str = "controller.lock";
-/// Held once that process has taken the fence, and serves its API.
-const SERVING: &str = "serving.lock";
-/// A named pipe, which unlike a socket has no limit on its path.
-const BELL: &str = "bell";
-/// Exists while the serving controller cannot list the runtimes, and says why.
-const BLINDNESS: &str = "blind";
-/// Says where the latest controller serves its API, if it does.
-const API_URL: &str = "api-url";
-
 /// The right to be a city's controller. It ends when this is dropped.
-#[derive(Debug)]
 pub struct Seat {
     state_dir: PathBuf,
+    /// With a shared store, the seat is of use only while this has the lead.
+    candidacy: Option<Arc<dyn Candidacy>>,
+    is_announced: bool,
     /// Declared first, so that it is released first.
     serving: Option<File>,
     role: File,
@@ -46,37 +34,73 @@ pub struct Seat {
     store: Option<Inode>,
 }
 
-/// The process that holds a lock.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Holder {
-    /// Its ID, unless it is in a namespace that this process cannot see.
-    pub pid: Option<Pid>,
-}
-
 impl Seat {
     /// Takes the seat, unless another process has it.
     pub fn take(city: &CityDir) -> Result<Option<Self>, Error> {
+        let Some(mut seat) = Self::enter(city)? else { return Ok(None) };
+        Ok(seat.try_lead(city)?.then_some(seat))
+    }
+
+    /// The same, but with a shared store it does not yet ask for the lead.
+    pub fn enter(city: &CityDir) -> Result<Option<Self>, Error> {
+        let operation = match city.is_shared()? {
+            true => FlockOperation::NonBlockingLockShared,
+            false => FlockOperation::NonBlockingLockExclusive,
+        };
+        city.location()?.remember(city)?;
         let state_dir = city.make_state_dir()?;
-        Ok(lock(&state_dir.join(ROLE))?.map(|role| Self {
+        let role = lock(&state_dir.join(ROLE), operation)?;
+        Ok(role.map(|role| Self {
             state_dir,
+            candidacy: None,
+            is_announced: false,
             serving: None,
             role,
             store: None,
         }))
     }
 
+    /// Whether it now has the lead, as it always does of an embedded store.
+    pub(crate) fn try_lead(&mut self, city: &CityDir) -> Result<bool, Error> {
+        let Some(server) = city.server()? else { return Ok(true) };
+        let current = self.candidacy.take().filter(|candidacy| candidacy.is_current());
+        let candidacy = current.map_or_else(|| server.stand(), Ok)?;
+        let leads = candidacy.try_lead()?;
+        self.candidacy = Some(candidacy);
+        Ok(leads)
+    }
+
+    pub(crate) fn resign(&mut self) {
+        (self.candidacy, self.is_announced) = (None, false);
+    }
+
+    /// Tells, on any thread, whether the lead that it has now is still its own.
+    pub(crate) fn tenure(&self) -> impl Fn() -> bool + Send + use<> {
+        let candidacy = self.candidacy.as_ref().map(Arc::downgrade);
+        move || candidacy.as_ref().is_none_or(|it| it.upgrade().is_some_and(|it| it.is_current()))
+    }
+
     /// Takes the seat, or says who has it.
     pub fn demand(city: &CityDir) -> Result<Self, Error> {
         match Self::take(city)? {
             Some(seat) => Ok(seat),
+            None if city.is_shared()? => Err(already_running(serving(city)?)),
             None => Err(already_running(seated(city)?)),
         }
     }
 
     pub(crate) fn announce(&mut self) -> Result<(), Error> {
-        if self.serving.is_none() {
-            self.store = inode(fs::metadata(self.state_dir.join(STORE_FILE)));
-            self.serving = lock(&self.state_dir.join(SERVING))?;
+        match &self.candidacy {
+            Some(candidacy) if !self.is_announced => {
+                candidacy.announce()?;
+                self.is_announced = true;
+            }
+            None if self.serving.is_none() => {
+                self.store = inode(fs::metadata(self.state_dir.join(STORE_FILE)));
+                let path = self.state_dir.join(SERVING);
+                self.serving = lock(&path, FlockOperation::NonBlockingLockExclusive)?;
+            }
+            Some(_) | None => {}
         }
         Ok(())
     }
@@ -88,7 +112,7 @@ impl Seat {
         let (role, store) = (self.state_dir.join(ROLE), self.state_dir.join(STORE_FILE));
         let lost = if inode(fs::metadata(role)) != inode(self.role.metadata()) {
             &self.state_dir
-        } else if inode(fs::metadata(&store)) != self.store {
+        } else if self.serving.is_some() && inode(fs::metadata(&store)) != self.store {
             &store
         } else {
             return Ok(());
@@ -102,12 +126,16 @@ impl Seat {
 
     /// Tells other processes why the runtimes cannot be listed, or that they can. The log has it in any case.
     pub(crate) fn post_blindness(&self, why: Option<&str>) {
+        if let Some(candidacy) = &self.candidacy {
+            return drop(candidacy.post_blindness(why));
+        }
         let path = self.state_dir.join(BLINDNESS);
         let _ = why.map_or_else(|| fs::remove_file(&path), |why| fs::write(&path, why));
     }
 
     /// Tells other processes where the API is, or that there is none.
     pub(crate) fn post_api_url(&self, url: Option<&str>) -> Result<(), Error> {
+        self.candidacy.iter().try_for_each(|candidacy| candidacy.post_api_url(url))?;
         let path = self.state_dir.join(API_URL);
         let draft = path.with_extension("new");
         let posted = match url {
@@ -119,7 +147,13 @@ impl Seat {
     }
 
     /// Calls `rung` whenever a command has committed, for as long as that returns true.
-    pub(crate) fn listen(&self, rung: impl Fn() -> bool + Send + 'static) -> Result<(), Error> {
+    pub(crate) fn listen(
+        &self,
+        rung: impl Fn() -> bool + Send + Sync + 'static,
+    ) -> Result<(), Error> {
+        if let Some(candidacy) = &self.candidacy {
+            return Ok(candidacy.listen(Box::new(move || _ = rung()))?);
+        }
         let path = self.state_dir.join(BELL);
         match nix::unistd::mkfifo(&path, Mode::S_IRUSR | Mode::S_IWUSR) {
             Ok(()) | Err(nix::Error::EEXIST) => {}
@@ -146,77 +180,16 @@ fn inode(file: io::Result<Metadata>) -> Option<Inode> {
     file.ok().map(|file| (file.dev(), file.ino()))
 }
 
-/// The refusal of a second controller.
-pub fn already_running(holder: Option<Holder>) -> Error {
-    let pid = holder
-        .and_then(|holder| holder.pid)
-        .map(|pid| format!(" (process {})", pid.as_raw_nonzero()))
-        .unwrap_or_default();
-    Error::new(
-        Code::ControllerRunning,
-        format!("this city already has a controller{pid}"),
-        "leave it running, or end it with `gc stop`",
-    )
-}
-
-fn lock(path: &Path) -> Result<Option<File>, Error> {
+fn lock(path: &Path, operation: FlockOperation) -> Result<Option<File>, Error> {
     let file = OpenOptions::new()
         .create(true)
+        .read(true)
         .append(true)
         .open(path)
         .map_err(|error| io_error("open", path, error))?;
-    match fcntl_lock(&file, FlockOperation::NonBlockingLockExclusive) {
+    match fcntl_lock(&file, operation) {
         Ok(()) => Ok(Some(file)),
         Err(Errno::AGAIN | Errno::ACCESS) => Ok(None),
         Err(error) => Err(io_error("lock", path, error)),
     }
-}
-
-fn holder(path: &Path) -> Result<Option<Holder>, Error> {
-    let file = match File::open(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        opened => opened.map_err(|error| io_error("open", path, error))?,
-    };
-    let held = fcntl_getlk(&file, &Flock::from(FlockType::WriteLock))
-        .map_err(|error| io_error("examine", path, error))?;
-    Ok(held.map(|lock| Holder { pid: lock.pid }))
-}
-
-/// The other process that has the seat.
-pub fn seated(city: &CityDir) -> Result<Option<Holder>, Error> {
-    holder(&city.state_dir().join(ROLE))
-}
-
-/// The other process that is serving the city.
-pub fn serving(city: &CityDir) -> Result<Option<Holder>, Error> {
-    holder(&city.state_dir().join(SERVING))
-}
-
-/// Why the controller that is serving the city cannot list its runtimes, if it cannot.
-pub fn blindness(city: &CityDir) -> Result<Option<String>, Error> {
-    Ok(serving(city)?.and_then(|_| posted_blindness(city)))
-}
-
-/// The same, for the controller itself to ask.
-pub(crate) fn posted_blindness(city: &CityDir) -> Option<String> {
-    fs::read_to_string(city.state_dir().join(BLINDNESS)).ok()
-}
-
-/// The other process that is serving the city, as scripts see it.
-pub fn controller(city: &CityDir) -> Result<objects::Controller, Error> {
-    Ok(serving(city)?.map_or_else(objects::Controller::default, |holder| objects::Controller {
-        running: true,
-        pid: holder.pid.map(|pid| pid.as_raw_nonzero().get().unsigned_abs()),
-        api: fs::read_to_string(city.state_dir().join(API_URL)).ok(),
-    }))
-}
-
-/// Asks the controller to look at the store.
-pub fn ring(city: &CityDir) {
-    // This fails only if nobody listens or the pipe is full of rings already. The patrol covers the rest.
-    let bell = OpenOptions::new()
-        .write(true)
-        .custom_flags(libc::O_NONBLOCK)
-        .open(city.state_dir().join(BELL));
-    let _ = bell.and_then(|mut bell| bell.write(&[0]));
 }
