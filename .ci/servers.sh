@@ -93,7 +93,7 @@ start() {
       detach apiserver kube-apiserver --etcd-servers "$etcd" --secure-port "$(port apiserver)" \
         --bind-address 127.0.0.1 --advertise-address 127.0.0.1 --endpoint-reconciler-type none \
         --tls-cert-file server.pem --tls-private-key-file server.key --token-auth-file tokens.csv \
-        --service-account-key-file server.key --service-account-signing-key-file server.key \
+        --service-account-key-file server.pem --service-account-signing-key-file server.key \
         --service-account-issuer gc-tests --service-cluster-ip-range 10.0.0.0/24 \
         --authorization-mode RBAC --enable-admission-plugins PodNodeSelector \
         --disable-admission-plugins TaintNodesByCondition \

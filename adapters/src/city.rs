@@ -58,6 +58,12 @@ impl CityDir {
         })?)
     }
 
+    /// Fails if it is known only by its store's URL, and so has no config to offer.
+    pub fn check_files(&self) -> Result<(), Error> {
+        let missing = || not_found(format!("there is no {CITY_FILE} in {}", self.root.display()));
+        is_city(&self.root).then_some(()).ok_or_else(missing)
+    }
+
     /// Its absolute path.
     pub fn root(&self) -> &Path {
         &self.root

@@ -161,6 +161,7 @@ impl<'a> Context<'a> {
         trigger: Trigger,
         warnings: Warnings,
     ) -> Result<(Arc<Config>, bool), Error> {
+        self.city.check_files()?;
         let loaded = self.load(warnings);
         match (
             command::run(&self.city, store, command::offer(&loaded, trigger), Served::Elsewhere),

@@ -63,6 +63,7 @@ pub(crate) struct Start {
 impl Start {
     pub(super) fn run(&self, context: &Context) -> Ran {
         let city = &context.city;
+        city.check_files()?;
         let is_shared = city.is_shared()?;
         if self.standby && !is_shared {
             let message = "the embedded store admits one controller, and so no standby";
@@ -110,6 +111,7 @@ fn detach(context: &Context, standby: bool) -> Ran {
         true => context.load(Warnings::Show).map_err(|error| invalid_config(&error))?.config.into(),
         false => context.put_in_force(&mut store, Trigger::Startup, Warnings::Show)?.0,
     };
+    city.make_state_dir()?;
     let log_path = log::path(city);
     let spawn = || {
         let log = log::open(&log_path)?;
@@ -169,6 +171,7 @@ fn detach(context: &Context, standby: bool) -> Ran {
 }
 
 pub(super) fn reconcile(context: &Context) -> Ran {
+    context.city.check_files()?;
     let changes = act(context, Seat::demand(&context.city)?, Role::Settle, |notice| {
         if !context.out.json {
             tell(notice, context.out);

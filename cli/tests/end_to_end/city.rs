@@ -327,7 +327,7 @@ impl City {
 #[track_caller]
 pub(crate) fn succeed(command: &mut Command) -> Value {
     let output = command.arg("--json").output().unwrap();
-    assert!(output.status.success(), "{command:?}: {}", text(&output.stderr));
+    assert!(output.status.success(), "{:?}: {}", command.get_args(), text(&output.stderr));
     serde_json::from_slice(&output.stdout).unwrap()
 }
 

@@ -236,6 +236,11 @@ fn the_url_alone_is_enough_for_a_command() {
     let mut command = city.command(&["sling", "mayor", "a\u{1} café's job"]);
     let work = succeed(command.env("GC_STORE_URL", &database.url).env("GC_CITY", &nowhere));
     assert_eq!(city.gc("work list"), json!([work]));
+    for line in ["start", "reconcile", "reload"] {
+        let mut command = city.command(&[line]);
+        command.env("GC_STORE_URL", &database.url).env("GC_CITY", &nowhere);
+        assert!(text(&command.output().unwrap().stderr).contains("error[city_not_found]"), "{line}");
+    }
     assert!(!nowhere.exists() && city.gc("status")["config_error"].is_null());
 }
 
