@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Generates requests from the OpenAPI document, and checks the answers against it. The city is a
 # temporary one on loopback, and `cat` stands in for its agents. Arguments go to `schemathesis run`.
+# GC names a binary to use in place of a fresh build.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 root=$PWD
@@ -10,8 +11,8 @@ if [[ ! -x $venv/bin/schemathesis ]]; then
   python3 -m venv "$venv"
   "$venv/bin/pip" install --quiet schemathesis==4.32.5
 fi
-cargo build --quiet -p gc-cli
-gc=$(cd "${CARGO_TARGET_DIR:-target}" && pwd)/debug/gc
+[[ -n ${GC:-} ]] || cargo build --quiet -p gc-cli
+gc=$(realpath "${GC:-${CARGO_TARGET_DIR:-target}/debug/gc}")
 
 city=$(mktemp -d)
 trap '"$gc" stop "$city" >/dev/null; rm -rf "$city"' EXIT

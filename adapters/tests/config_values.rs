@@ -185,7 +185,7 @@ fn a_fault_names_its_line_and_cause() {
 fn a_fault_displays_its_source_line() {
     let shown = parse("[session]\nprovider = 'pod'\n").unwrap_err().to_string();
     let expected = [
-        "`session.provider`: \"pod\" is not \"tmux\" or \"subprocess\"",
+        "`session.provider`: \"pod\" is not \"tmux\" or \"subprocess\" or \"k8s\"",
         " --> city.toml:2:1",
         "  |",
         "2 | provider = 'pod'",

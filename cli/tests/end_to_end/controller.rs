@@ -58,7 +58,7 @@ fn any_other_end_of_the_controller_leaves_the_sessions_to_the_next() {
     city.gc("stop --keep-sessions");
     assert_eq!(
         city.gc("status")["controller"],
-        json!({"running": false, "pid": null, "api": null})
+        json!({"running": false, "pid": null, "api": null, "leader": null, "standbys": []})
     );
     assert!(is_alive(city.start_number(1)));
     assert_eq!(city.gc("session show mayor")["epoch"], 1);

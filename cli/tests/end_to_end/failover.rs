@@ -25,7 +25,8 @@ use crate::{
 const SESSIONS: usize = 200;
 /// The first so many are restarted again and again. The others must never notice a thing.
 const RESTLESS: usize = 20;
-const PACE: Duration = Duration::from_millis(150);
+const CLIENTS: usize = 3;
+const PACE: Duration = Duration::from_millis(50);
 
 fn config() -> String {
     let named = (0..SESSIONS)
@@ -41,16 +42,16 @@ fn config() -> String {
 
 /// Creates work and kills sessions until told to end. Returns each title, with its ID if the
 /// creation was acknowledged.
-fn load(city: &City, is_over: &AtomicBool) -> BTreeMap<String, Option<String>> {
+fn load(city: &City, client: usize, is_over: &AtomicBool) -> BTreeMap<String, Option<String>> {
     let mut created = BTreeMap::new();
     for number in (0..).take_while(|_| !is_over.load(Ordering::Relaxed)) {
-        let title = format!("job{number}");
+        let title = format!("job{client}-{number}");
         let answer: Value =
             serde_json::from_slice(&city.run(&format!("work create {title} --json")).stdout)
                 .unwrap();
         assert!(answer["id"].is_string() || answer["error"]["code"] == "store_failed", "{answer}");
         created.insert(title, answer["id"].as_str().map(String::from));
-        city.run(&format!("session kill s{}", number % RESTLESS));
+        city.run(&format!("session kill s{}", (number * CLIENTS + client) % RESTLESS));
         thread::sleep(PACE);
     }
     created
@@ -98,7 +99,9 @@ fn two_hundred_pods_outlast_their_leader_their_database_and_their_api_server() {
 
     let is_over = AtomicBool::new(false);
     let created = thread::scope(|scope| {
-        let (client, over) = (scope.spawn(|| load(city, &is_over)), Over(&is_over));
+        let over = Over(&is_over);
+        let clients =
+            Vec::from_iter((0..CLIENTS).map(|n| scope.spawn(move || load(city, n, over.0))));
         await_service(city);
         let (first, second) = (city.controller(), standby(city));
         signal(first, Signal::KILL);
@@ -114,6 +117,7 @@ fn two_hundred_pods_outlast_their_leader_their_database_and_their_api_server() {
         assert_eq!(standby(city), second);
 
         servers.control("stop postgres");
+        city.logs("refused");
         servers.control("start postgres");
         timed("PostgreSQL is back, until both controllers are", || _ = standby(city));
         await_service(city);
@@ -126,7 +130,7 @@ fn two_hundred_pods_outlast_their_leader_their_database_and_their_api_server() {
         });
         await_service(city);
         drop(over);
-        client.join().unwrap()
+        Vec::from_iter(clients.into_iter().flat_map(|client| client.join().unwrap()))
     });
 
     let manual = city.sessions().into_iter().filter(|session| session["origin"] == "manual");
@@ -150,7 +154,7 @@ fn two_hundred_pods_outlast_their_leader_their_database_and_their_api_server() {
             "{title} {id:?}: {stored:?}"
         );
     }
-    let acknowledged = created.values().flatten().count();
+    let acknowledged = created.iter().filter(|(_, id)| id.is_some()).count();
     assert!(acknowledged > 0 && restarts > 0);
     println!("{acknowledged} of {} writes acknowledged; {restarts} restarts", created.len());
     timed("all 200 are stopped", || assert_eq!(text(&city.run("stop").stdout), "City stopped.\n"));

@@ -239,7 +239,10 @@ fn the_url_alone_is_enough_for_a_command() {
     for line in ["start", "reconcile", "reload"] {
         let mut command = city.command(&[line]);
         command.env("GC_STORE_URL", &database.url).env("GC_CITY", &nowhere);
-        assert!(text(&command.output().unwrap().stderr).contains("error[city_not_found]"), "{line}");
+        assert!(
+            text(&command.output().unwrap().stderr).contains("error[city_not_found]"),
+            "{line}"
+        );
     }
     assert!(!nowhere.exists() && city.gc("status")["config_error"].is_null());
 }
