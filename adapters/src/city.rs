@@ -87,9 +87,12 @@ impl CityDir {
 
     /// Its store, created if need be.
     pub fn store(&self) -> Result<CityStore, Error> {
-        let store = match self.server()? {
-            Some(server) => server.open()?,
-            None => CityStore::Sqlite(Sqlite::open(&self.make_state_dir()?.join(STORE_FILE))?),
+        let store = match (self.existing_store()?, self.server()?) {
+            (Some(store), _) => store,
+            (None, Some(server)) => server.open()?,
+            (None, None) => {
+                CityStore::Sqlite(Sqlite::open(&self.make_state_dir()?.join(STORE_FILE))?)
+            }
         };
         self.location()?.remember(self)?;
         Ok(store)
@@ -98,8 +101,10 @@ impl CityDir {
     /// Its store, if it has one.
     pub fn existing_store(&self) -> Result<Option<CityStore>, Error> {
         if let Some(server) = self.server()? {
-            return Ok(server.open_existing()?);
+            let store = server.open_existing()?;
+            return self.check_tie(store.as_ref()).map(|()| store);
         }
+        self.check_tie(None)?;
         let path = self.state_dir().join(STORE_FILE);
         let exists = path.try_exists().map_err(|error| io_error("read", &path, error))?;
         let exists = exists || path.with_extension("db-wal").exists();

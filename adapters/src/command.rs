@@ -96,13 +96,13 @@ pub(crate) fn advance(
     }
 }
 
-/// The command that offers the store what was loaded from disk.
-pub fn offer(loaded: &Result<Loaded, LoadError>, trigger: Trigger) -> Command {
+/// The command that offers the store what was loaded from disk. A controller gives its `fence`.
+pub fn offer(loaded: &Result<Loaded, LoadError>, trigger: Trigger, fence: Option<u64>) -> Command {
     let offered = loaded
         .as_ref()
         .map(|loaded| Arc::new(loaded.config.clone()))
         .map_err(|error| error.diagnostic.summary());
-    Command::Reload(Reload { offered, trigger })
+    Command::Reload(Reload { offered, trigger, fence })
 }
 
 /// Whether a command goes by the stored config, and does not offer its own from disk. It does while
@@ -126,7 +126,7 @@ pub fn view<T>(
         if is_kept {
             return read(base);
         }
-        let mut reload = Client::new(offer(&config::load(city.root()), Trigger::Startup));
+        let mut reload = Client::new(offer(&config::load(city.root()), Trigger::Startup, None));
         reload.reply(Reply::Read(base, &clock::now(), Presence::Absent));
         match reload.request() {
             Request::Commit(commit) => read(&Preview { base, writes: &commit.writes }),

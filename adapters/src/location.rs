@@ -1,12 +1,12 @@
 //! Which store a city has.
 //!
 //! That must be known before any config is in force, and must outlast a bad edit of `city.toml`.
-//! So the directory remembers the URL that was last used from it.
+//! So the directory remembers the URL that was last used from it. And from the start of a controller
+//! there until the city is stopped, it is *tied* to that store, and refuses any other.
 
 use std::{
     env, fs,
     io::{self, Write},
-    path::PathBuf,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -17,14 +17,19 @@ use gc_core::error::{Code, Error};
 use tempfile::NamedTempFile;
 
 use crate::{
-    city::{CityDir, io_error},
+    city::{CityDir, STORE_FILE, io_error},
     config, presence,
-    store::shared::{self, SharedStore},
+    store::{
+        CityStore,
+        shared::{self, SharedStore},
+    },
 };
 
 /// Overrides `store.url`. With it, a command needs no city directory.
 pub(crate) const URL_VARIABLE: &str = "GC_STORE_URL";
 pub(crate) const REMEMBERED: &str = "store-url";
+/// Holds the ID of a shared store, and its URL without the password.
+const TIE: &str = "store-in-use";
 
 pub(crate) struct Location {
     /// `None` for the embedded store.
@@ -48,9 +53,12 @@ impl Location {
     /// This asks who has the seat, so a process must do it before it takes that.
     pub(crate) fn find(city: &CityDir) -> Result<Self, Error> {
         let (url, source, name) = match url_from_environment() {
-            Some(url) => (Some(url), Source::Environment, URL_VARIABLE),
+            Some(url) => {
+                refuse_stray_variable(city)?;
+                (Some(url), Source::Environment, URL_VARIABLE)
+            }
             None => {
-                let remembered = remembered(city)?;
+                let remembered = read(city, REMEMBERED)?;
                 // A controller and its commands stay with one store until it has been stopped.
                 let is_free = presence::seated(city)?.is_none();
                 let declared = is_free.then(|| config::declared_store(city.root()).ok()).flatten();
@@ -73,15 +81,7 @@ impl Location {
         if self.is_remembered.swap(true, Ordering::Relaxed) {
             return Ok(());
         }
-        let (dir, path) = (city.make_state_dir()?, file(city));
-        let write = || -> io::Result<()> {
-            // It is private, as a password in it must be.
-            let mut draft = NamedTempFile::new_in(dir)?;
-            draft.write_all(url.as_deref().unwrap_or_default().as_bytes())?;
-            draft.as_file().sync_all()?;
-            Ok(draft.persist(&path).map(drop)?)
-        };
-        write().map_err(|error| io_error("write", &path, error))
+        write(city, REMEMBERED, url.as_deref().unwrap_or_default())
     }
 
     /// Whether `city.toml` has come to name another store than this.
@@ -95,14 +95,68 @@ impl Location {
     }
 }
 
-fn file(city: &CityDir) -> PathBuf {
-    city.state_dir().join(REMEMBERED)
+impl CityDir {
+    pub(crate) fn tie_to(&self, store: &CityStore) -> Result<(), Error> {
+        let Some(server) = self.server()? else { return Ok(()) };
+        write(self, TIE, &format!("{} {}", store.id(), server.describe()))
+    }
+
+    /// Frees the directory to use another store. The city must have been stopped.
+    pub fn untie(&self) -> Result<(), Error> {
+        let path = self.state_dir().join(TIE);
+        match fs::remove_file(&path) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                Err(io_error("remove", &path, error))
+            }
+            Ok(()) | Err(_) => Ok(()),
+        }
+    }
+
+    /// Fails if the directory is tied to another store than `shared`, or than the embedded one.
+    pub(crate) fn check_tie(&self, shared: Option<&CityStore>) -> Result<(), Error> {
+        let Some(tie) = read(self, TIE)? else { return Ok(()) };
+        let (id, url) = tie.split_once(' ').unwrap_or((&tie, ""));
+        if shared.is_some_and(|store| store.id() == id) {
+            return Ok(());
+        }
+        let hint = format!(
+            "name that in `store.url` or {URL_VARIABLE} until `gc stop`; if it is lost, delete {}",
+            self.state_dir().join(TIE).display()
+        );
+        let message = format!("this city was started on another store, at {url}");
+        Err(Error::new(Code::StoreFailed, message, hint))
+    }
 }
 
-fn remembered(city: &CityDir) -> Result<Option<String>, Error> {
-    match fs::read_to_string(file(city)) {
-        Ok(url) => Ok(Some(url).filter(|url| !url.is_empty())),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        Err(error) => Err(io_error("read", &file(city), error)),
+/// A variable that was exported for one city must not turn a command in another against it.
+fn refuse_stray_variable(city: &CityDir) -> Result<(), Error> {
+    let embedded = city.state_dir().join(STORE_FILE);
+    if !embedded.exists() || config::declared_store(city.root()).is_ok_and(|url| url.is_some()) {
+        return Ok(());
     }
+    let message =
+        format!("{URL_VARIABLE} is set, but this city has its own {}", embedded.display());
+    let hint = "unset the variable; or, if the city has moved there, move `store.db*` away";
+    Err(Error::new(Code::InvalidConfig, message, hint))
+}
+
+fn read(city: &CityDir, file: &str) -> Result<Option<String>, Error> {
+    let path = city.state_dir().join(file);
+    match fs::read_to_string(&path) {
+        Ok(text) => Ok(Some(text).filter(|text| !text.is_empty())),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(io_error("read", &path, error)),
+    }
+}
+
+/// In one step, and private, as a password must be.
+fn write(city: &CityDir, file: &str, text: &str) -> Result<(), Error> {
+    let dir = city.make_state_dir()?;
+    let write = || -> io::Result<()> {
+        let mut draft = NamedTempFile::new_in(&dir)?;
+        draft.write_all(text.as_bytes())?;
+        draft.as_file().sync_all()?;
+        Ok(draft.persist(dir.join(file)).map(drop)?)
+    };
+    write().map_err(|error| io_error("write", &dir.join(file), error))
 }

@@ -261,7 +261,7 @@ pub struct Status {
     pub city: status::Status,
     /// Its controller.
     pub controller: Controller,
-    /// Why the controller cannot list the runtimes, if it cannot.
+    /// Why the controller cannot list the runtimes, or tell whether one runs.
     pub runtime_error: Option<String>,
 }
 

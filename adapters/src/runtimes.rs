@@ -8,7 +8,7 @@ use gc_core::{
     config::{Fingerprint, RuntimeKind},
     error::{Code, Error},
     home::Home,
-    runtime::{Delivery, Observation, Stop, Tag, Typing},
+    runtime::{Condition, Delivery, Observation, Stop, Tag, Typing},
 };
 
 use crate::{
@@ -68,6 +68,31 @@ impl Runtimes {
 
     pub(crate) fn home(&self) -> Option<&Home> {
         self.home.as_ref()
+    }
+
+    /// Whether they are reached over a network, as another controller may be able to when this is not.
+    pub(crate) fn is_remote(&self) -> bool {
+        self.home().is_some_and(|home| home.namespace.is_some())
+    }
+
+    /// What `observation` leaves unknown, in words.
+    pub(crate) fn doubt(&self, observation: &Observation) -> Option<String> {
+        const NAMED: usize = 5;
+        let sightings = match observation {
+            Observation::Unknown(why) => return Some(why.clone()),
+            Observation::Listed(sightings) => sightings,
+        };
+        let unsure = sightings.iter().filter(|seen| seen.condition == Condition::Unknown);
+        let (names, count) =
+            (unsure.clone().take(NAMED).map(|seen| seen.name.as_str()), unsure.count());
+        let more = (count > NAMED).then(|| format!(" and {} more", count - NAMED));
+        let cause = self.is_remote().then_some(
+            ": the node is silent (`kubectl get pods -o wide`); bring it back, or delete the node",
+        );
+        (count > 0).then(|| {
+            let (names, more) = (Vec::from_iter(names).join(", "), more.unwrap_or_default());
+            format!("it is not known what has become of {names}{more}{}", cause.unwrap_or_default())
+        })
     }
 
     pub(crate) fn of_kind(&self, kind: RuntimeKind) -> Result<&dyn Runtime, String> {

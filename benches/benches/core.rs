@@ -62,7 +62,7 @@ fn through(
         let name = format!("{what} through {name}/{sessions}");
         work().map(|()| _ = criterion.bench_function(&name, |it| it.iter(&mut *work)))
     };
-    measure("steady", &mut || Ok(store.read(|snapshot| scenario.pass(snapshot))?.map(drop)?))?;
+    measure("steady", &mut || store.read(|snapshot| scenario.pass(snapshot))?.map(drop))?;
     for (kind, token) in TOKENS {
         let show = || Command::Session(Action::Show, token.into()).into();
         let mut resolve =

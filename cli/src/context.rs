@@ -111,8 +111,7 @@ impl<'a> Context<'a> {
     /// Says, before a wait, why it may be a long one.
     pub(crate) fn warn_if_blind(&self) -> Result<(), Error> {
         if let Some(why) = presence::blindness(&self.city)? {
-            self.out
-                .warning(why, "the controller starts and stops nothing until that is put right");
+            self.out.warning(why, "what the controller cannot see, it neither starts nor stops");
         }
         Ok(())
     }
@@ -161,10 +160,26 @@ impl<'a> Context<'a> {
         trigger: Trigger,
         warnings: Warnings,
     ) -> Result<(Arc<Config>, bool), Error> {
+        self.put_in_force_under(None, store, trigger, warnings)
+    }
+
+    /// The same, unless the city's fence has moved on from `fence`.
+    pub(crate) fn put_in_force_under(
+        &self,
+        fence: Option<u64>,
+        store: &mut CityStore,
+        trigger: Trigger,
+        warnings: Warnings,
+    ) -> Result<(Arc<Config>, bool), Error> {
         self.city.check_files()?;
         let loaded = self.load(warnings);
         match (
-            command::run(&self.city, store, command::offer(&loaded, trigger), Served::Elsewhere),
+            command::run(
+                &self.city,
+                store,
+                command::offer(&loaded, trigger, fence),
+                Served::Elsewhere,
+            ),
             &loaded,
         ) {
             (Err(error), Err(fault)) if error.code == Code::InvalidConfig => {

@@ -93,6 +93,7 @@ pub struct Controller {
     home: Option<Home>,
     /// The fence that it holds, once it has been elected.
     fence: Option<u64>,
+    has_resigned: bool,
     memory: Memory,
     phase: Phase,
     fault: Option<Error>,
@@ -120,7 +121,15 @@ impl Controller {
 
     pub(crate) fn remembering(role: Role, mut memory: Memory) -> Self {
         memory.persistent = role.is_lasting();
-        Self { role, home: None, fence: None, memory, phase: Phase::Standing, fault: None }
+        Self {
+            role,
+            home: None,
+            fence: None,
+            has_resigned: false,
+            memory,
+            phase: Phase::Standing,
+            fault: None,
+        }
     }
 
     /// The same controller, which lists the runtimes of `home` alone. Every controller of a store
@@ -133,6 +142,24 @@ impl Controller {
     /// Whether it has taken the fence.
     pub fn is_elected(&self) -> bool {
         self.fence.is_some()
+    }
+
+    /// The fence that it has taken.
+    pub fn fence(&self) -> Option<u64> {
+        self.fence
+    }
+
+    /// Has it act as if another had taken the fence: it commits nothing more, stops those of its own
+    /// starts that come too late, and ends.
+    pub fn resign(&mut self) {
+        self.has_resigned = true;
+        match self.phase {
+            Phase::Done(_) => {}
+            _ if !self.memory.has_starts() => self.phase = Phase::Done(Err(deposed())),
+            // Their reports are already awaited.
+            Phase::Issuing(..) => {}
+            _ => self.phase = Phase::Observing,
+        }
     }
 
     /// The failure of the store that it last carried on from, for the driver to tell someone.
@@ -216,13 +243,10 @@ impl Controller {
         clock: &dyn Clock,
     ) -> Result<Phase, Error> {
         let fleet = Fleet::read(snapshot, Some(observation), clock.now())?;
-        if Some(fleet.city.fence) != self.fence {
-            let error = Error::new(
-                Code::ControllerRunning,
-                "another controller has taken over",
-                "leave the city to that one",
-            );
-            return Ok(Phase::Done(Err(error)));
+        if self.has_resigned || Some(fleet.city.fence) != self.fence {
+            let wait = Wait::Until(clock.now().after(RETRY));
+            let stops = self.memory.withdraw(&fleet, observation);
+            return Ok(stops.map_or(Phase::Done(Err(deposed())), |stops| self.issue(stops, wait)));
         }
         let city = fleet.city.clone();
         let patrol = fleet.config.settings().patrol_interval;
@@ -292,6 +316,11 @@ impl Controller {
             Phase::Done(Err(error))
         }
     }
+}
+
+pub(crate) fn deposed() -> Error {
+    let hint = "leave the city to the one that does; `gc status` names it";
+    Error::new(Code::ControllerRunning, "this controller no longer leads", hint)
 }
 
 /// What an observation leaves unknown, if anything.

@@ -59,6 +59,8 @@ pub enum Condition {
         /// Whether a terminal is attached.
         attached: bool,
     },
+    /// It holds its name and can be stopped, but does not run yet, like a pod that has no node.
+    Starting,
     /// It has ended. Its remains are listed until it is stopped by tag.
     Exited(Exit),
     /// It may or may not run.

@@ -34,6 +34,8 @@ pub enum Frame {
     Woken(Vec<Report>, Timestamp),
     /// It was told that the clock had jumped to this time.
     Jumped(Timestamp),
+    /// It was told to resign.
+    Resigned,
     /// The store failed at this time.
     Failed(String, Timestamp),
 }

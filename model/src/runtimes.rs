@@ -78,13 +78,14 @@ impl Runtimes {
             name: runtime.name.clone(),
             condition: match (sight, runtime.status) {
                 (Sight::UnsureOf(tag), _) if *tag == runtime.tag => Condition::Unknown,
+                (Sight::Starting(tag), _) if *tag == runtime.tag => Condition::Starting,
                 (_, None) => Condition::Alive { last_activity: None, attached: runtime.attached },
                 (_, status) => Condition::Exited(Exit { status, output: String::new() }),
             },
         };
         match sight {
             Sight::Blind => Observation::Unknown("the listing failed".into()),
-            Sight::Clear | Sight::UnsureOf(_) => {
+            Sight::Clear | Sight::UnsureOf(_) | Sight::Starting(_) => {
                 Observation::Listed(self.0.iter().map(sighting).collect())
             }
         }

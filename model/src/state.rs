@@ -125,7 +125,7 @@ impl Seat {
         let Some(Observation::Listed(sightings)) = &self.observed else { return None };
         match sightings.iter().find(|sighting| sighting.tag == *tag)?.condition {
             Condition::Alive { attached, .. } => Some(attached),
-            Condition::Exited(_) | Condition::Unknown => None,
+            Condition::Starting | Condition::Exited(_) | Condition::Unknown => None,
         }
     }
 }

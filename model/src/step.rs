@@ -63,6 +63,7 @@ impl Action {
             Self::Controller(_, Turn::Observe(Sight::Blind | Sight::UnsureOf(_))) => {
                 Some(Fault::Blindness)
             }
+            Self::Controller(_, Turn::Observe(Sight::Starting(_))) => Some(Fault::PendingPod),
             Self::Controller(_, Turn::CommitFails { .. }) => Some(Fault::StoreError),
             _ => None,
         };
@@ -97,6 +98,8 @@ pub enum Sight {
     Clear,
     /// All but this one.
     UnsureOf(Tag),
+    /// As they are, but that this one has yet to begin to run.
+    Starting(Tag),
     /// Not at all.
     Blind,
 }

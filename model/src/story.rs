@@ -184,13 +184,14 @@ fn tell_turn(step: &Step<'_>, seat: usize, turn: &Turn) -> String {
             format!("wakes and hears {}", list(heard, "nothing"))
         }
         Turn::Observe(Sight::Blind) => "cannot list the runtimes".into(),
-        Turn::Observe(Sight::Clear | Sight::UnsureOf(_)) => {
+        Turn::Observe(Sight::Clear | Sight::UnsureOf(_) | Sight::Starting(_)) => {
             let sightings = match next.and_then(|seat| seat.observed.as_ref()) {
                 Some(Observation::Listed(sightings)) => sightings.as_slice(),
                 Some(Observation::Unknown(_)) | None => &[],
             };
             let seen = sightings.iter().map(|sighting| match sighting.condition {
                 Condition::Alive { .. } => format!("{} alive", sighting.tag),
+                Condition::Starting => format!("{} still starting", sighting.tag),
                 Condition::Exited(_) => format!("{} ended", sighting.tag),
                 Condition::Unknown => format!("{} in an unknown condition", sighting.tag),
             });

@@ -92,6 +92,8 @@ pub enum Fault {
     Stall,
     /// The runtimes cannot be listed, or the condition of one is unknown.
     Blindness,
+    /// A runtime that has not been promoted is listed as still starting.
+    PendingPod,
     /// The controller gets an error for a commit, which may or may not have been applied.
     StoreError,
     /// The controller loses its memory. The effects that it issued still land.

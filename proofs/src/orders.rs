@@ -192,6 +192,16 @@ pub(crate) fn edit(words: &str, spec: CitySpec) -> Order {
     let offered = Config::validate(spec).map(Arc::new).map_err(|error| error.message);
     order(
         format!("reload ({words})"),
-        Command::Reload(Reload { offered, trigger: Trigger::Explicit }),
+        Command::Reload(Reload { offered, trigger: Trigger::Explicit, fence: None }),
     )
+}
+
+/// An edit that the first controller has noticed.
+pub(crate) fn noticed_edit(words: &str, spec: CitySpec) -> Order {
+    let reload = Reload {
+        offered: Ok(crate::setting::valid(spec)),
+        trigger: Trigger::Saved,
+        fence: Some(1),
+    };
+    order(format!("save ({words})"), Command::Reload(reload))
 }

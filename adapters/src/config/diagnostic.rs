@@ -159,8 +159,11 @@ impl From<Diagnostic> for Error {
 
 /// A URL with credentials, or a connection string, whether or not it is well formed.
 fn may_hold_password(line: &str) -> bool {
-    let credentials = line.rsplit_once('@').and_then(|(before, _)| before.split_once("//"));
-    line.contains("password=") || credentials.is_some_and(|(_, user)| user.contains(':'))
+    let lower = line.to_lowercase();
+    let has_credentials =
+        |word: &str| word.rsplit_once('@').is_some_and(|(user, _)| user.contains(':'));
+    ["password", "postgres:", "postgresql:"].iter().any(|sign| lower.contains(sign))
+        || lower.split_whitespace().any(has_credentials)
 }
 
 /// `text` with escapes in place of whatever a terminal would act on.

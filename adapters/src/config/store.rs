@@ -21,7 +21,7 @@ impl StoreUrl {
     pub(super) fn read(top: &mut Table<'_>) -> Result<Option<Self>, Diagnostic> {
         let mut table = top.table("store")?;
         let url = table.text("url")?;
-        let origin = table.finish(&unsupported::NONE);
+        let origin = table.finish(&unsupported::STORE);
         Ok(url.map(|url| Self { url, place: origin.of("url").clone() }))
     }
 

@@ -25,6 +25,7 @@ pub(super) fn instead_of(key: &str) -> &'static str {
             "as in Gas City, only a patch may have this table; \
              set `min_active_sessions`, `max_active_sessions` and `scale_check`"
         }
+        "password" => "set GC_STORE_PASSWORD in the environment",
         "context" => "name a kubeconfig with that current context in KUBECONFIG",
         "providers" | "rigs" => "move it to city.toml, or to the pack.toml beside it",
         _ => "`gc` does not support it; declare what it would add or change directly",
@@ -57,6 +58,8 @@ pub(super) const SESSION: Unsupported = Unsupported {
             nudge_retry_interval remote_match socket",
     unapplied: "",
 };
+
+pub(super) const STORE: Unsupported = Unsupported { inert: "", unapplied: "password" };
 
 pub(super) const K8S: Unsupported = Unsupported { inert: "prebaked", unapplied: "context" };
 

@@ -25,6 +25,8 @@ use crate::{
 /// Calls to start a runtime at one time. Each is brief, and hundreds at once would only time out.
 const CONCURRENT_SPAWNS: usize = 8;
 
+const DEPOSED: &str = "its controller no longer leads";
+
 /// The effects that one controller has under way. Dropping it cancels their scripts and waits for them.
 pub(super) struct Effects {
     shared: Arc<Shared>,
@@ -36,6 +38,7 @@ struct Shared {
     runtimes: Arc<Runtimes>,
     wakes: Sender<Wake>,
     cancel: AtomicBool,
+    leads: Box<dyn Fn() -> bool + Send + Sync>,
     spawning: Mutex<usize>,
     /// The starts that are [`Imminent`].
     imminent: AtomicUsize,
@@ -61,17 +64,29 @@ impl Drop for Imminent {
 }
 
 impl Effects {
-    pub(super) fn new(launcher: Launcher, runtimes: Arc<Runtimes>, wakes: Sender<Wake>) -> Self {
+    pub(super) fn new(
+        launcher: Launcher,
+        runtimes: Arc<Runtimes>,
+        wakes: Sender<Wake>,
+        leads: impl Fn() -> bool + Send + Sync + 'static,
+    ) -> Self {
         let shared = Shared {
             launcher,
             runtimes,
             wakes,
             cancel: AtomicBool::new(false),
+            leads: Box::new(leads),
             spawning: Mutex::new(0),
             imminent: AtomicUsize::new(0),
             spawn_ended: Condvar::new(),
         };
         Self { shared: Arc::new(shared), threads: Vec::new() }
+    }
+
+    /// Ends their scripts, and cuts their waits short.
+    pub(super) fn cancel(&self) {
+        self.shared.cancel.store(true, Ordering::Relaxed);
+        self.shared.runtimes.let_go();
     }
 
     /// Whether a start is about to spawn its runtime.
@@ -95,8 +110,7 @@ impl Effects {
 
 impl Drop for Effects {
     fn drop(&mut self) {
-        self.shared.cancel.store(true, Ordering::Relaxed);
-        self.shared.runtimes.let_go();
+        self.cancel();
         self.threads.drain(..).for_each(|thread| _ = thread.join());
     }
 }
@@ -104,6 +118,9 @@ impl Drop for Effects {
 impl Shared {
     fn perform(&self, effect: &Effect, imminent: Option<Imminent>) {
         let done = match effect {
+            // A stop is harmless however late it is, and is how a late start is withdrawn.
+            Effect::Stop(stop) => self.runtimes.stop(stop).map_err(|error| error.to_string()),
+            _ if !(self.leads)() => Err(DEPOSED.into()),
             Effect::Check(script) => {
                 return self.report(effect, self.launcher.check(script, &self.cancel));
             }
@@ -112,7 +129,6 @@ impl Shared {
             }
             Effect::Start(launch) => self.start(launch, imminent),
             Effect::Refresh(launch) => self.refresh(launch),
-            Effect::Stop(stop) => self.runtimes.stop(stop).map_err(|error| error.to_string()),
         };
         self.report(effect, done.map(|()| String::new()));
     }
@@ -174,7 +190,12 @@ impl Shared {
             .spawn_ended
             .wait_while(spawning(), |count| *count >= CONCURRENT_SPAWNS)
             .unwrap_or_else(PoisonError::into_inner) += 1;
-        let started = runtime.start(spawn);
+        // Asked as late as can be, since this process may have been paused for any length of time.
+        let started = if (self.leads)() {
+            runtime.start(spawn)
+        } else {
+            Err(RuntimeError::Failed(DEPOSED.into()))
+        };
         *spawning() -= 1;
         self.spawn_ended.notify_one();
         started

@@ -12,14 +12,14 @@ use std::{
     path::Path,
     sync::{
         Arc,
-        mpsc::{self, Receiver},
+        mpsc::{self, Receiver, Sender},
     },
     time::{Duration, Instant},
 };
 
 use gc_core::{
     controller::{Controller, Reply, Request, Role, Wait},
-    error::{Code, Error},
+    error::Error,
     journal::Reason,
     runtime::{Observation, Report},
     store::{Snapshot, Unreadable},
@@ -38,7 +38,7 @@ use crate::{
     command,
     journal::Follower,
     launch::Launcher,
-    presence::Seat,
+    presence::{self, Seat},
     runtime::OnExit,
     runtimes::Runtimes,
     store::{CityStore, Entry, Store, Witness},
@@ -49,6 +49,10 @@ pub const RECORD_VARIABLE: &str = "GC_RECORD";
 
 /// The longest that a pass is put off for starts that are about to spawn.
 const GATHERING: Duration = Duration::from_millis(250);
+
+/// How long a leader that cannot list its pods keeps a standby waiting. By then, one that cannot
+/// reach the cluster either has left the roster.
+const LONGEST_BLINDNESS: Duration = Duration::from_secs(25);
 
 /// Something for whoever watches the controller.
 #[derive(Debug)]
@@ -71,6 +75,7 @@ enum Wake {
 
 /// One controller's term, from its election to its end, with all that it drives.
 struct EventLoop<'a> {
+    city: &'a CityDir,
     controller: Controller,
     role: Role,
     api: Api,
@@ -85,6 +90,9 @@ struct EventLoop<'a> {
     clock: Reading,
     last_trouble: Option<String>,
     blindness: Option<String>,
+    blind_since: Option<Instant>,
+    /// What the watcher of the config is to be given, until it has been started.
+    for_watcher: Option<Sender<Wake>>,
     /// Borrowed, so that the next controller is let in only when the effects have ended.
     seat: &'a mut Seat,
 }
@@ -92,7 +100,7 @@ struct EventLoop<'a> {
 impl<'a> EventLoop<'a> {
     /// A config must be in force in `store`.
     fn new(
-        city: &CityDir,
+        city: &'a CityDir,
         mut store: CityStore,
         seat: &'a mut Seat,
         role: Role,
@@ -113,9 +121,6 @@ impl<'a> EventLoop<'a> {
         seat.listen(look.clone())?;
         seat.post_blindness(None);
         runtimes.watch(&(Arc::new(move || _ = look()) as OnExit));
-        if role.is_lasting() {
-            watch::spawn(city, sender.clone(), seat.tenure())?;
-        }
         let launcher = Launcher::new(city, store.id())?;
         let (host, home) = (runtimes.host(), runtimes.home().cloned());
         let mut recorder = match env::var_os(RECORD_VARIABLE).filter(|dir| !dir.is_empty()) {
@@ -127,7 +132,10 @@ impl<'a> EventLoop<'a> {
         Ok(Self {
             recorder,
             controller: Controller::new(role, host).at(home),
-            effects: Effects::new(launcher, runtimes.clone(), sender),
+            for_watcher: role.is_lasting().then(|| sender.clone()),
+            effects: Effects::new(launcher, runtimes.clone(), sender, seat.tenure()),
+            city,
+            blind_since: None,
             journal,
             clock: Reading::take(),
             role,
@@ -144,19 +152,17 @@ impl<'a> EventLoop<'a> {
 
     /// Runs until the controller's role is fulfilled, which gives true, or it is told to quit.
     fn run(&mut self, mut notify: impl FnMut(Notice)) -> Result<bool, Error> {
-        let still_leads = self.seat.tenure();
+        let (still_leads, mut is_in_office) = (self.seat.tenure(), true);
         loop {
-            if !still_leads() {
-                let message =
-                    "the store has lost touch with this controller, which so no longer leads";
-                return Err(Error::new(Code::StoreFailed, message, "run the command again"));
+            if is_in_office && let Some(why) = self.reason_to_resign(still_leads()) {
+                is_in_office = false;
+                notify(Notice::Trouble(why.into()));
+                self.effects.cancel();
+                self.recorder.frame(|| Frame::Resigned);
+                self.controller.resign();
             }
-            if self.controller.is_elected() {
-                if self.is_api_overdue && matches!(self.controller.request(), Request::Observe) {
-                    self.is_api_overdue = !self.move_api(&mut notify);
-                }
-                self.api.serve(self.seat)?;
-                self.seat.announce()?;
+            if is_in_office && let Some(fence) = self.controller.fence() {
+                self.take_office(fence, &mut notify)?;
             }
             let performed = match self.controller.request() {
                 Request::Observe => {
@@ -214,6 +220,33 @@ impl<'a> EventLoop<'a> {
         }
     }
 
+    /// Does whatever is still to be done of what follows the election.
+    fn take_office(&mut self, fence: u64, notify: &mut impl FnMut(Notice)) -> Result<(), Error> {
+        if let Some(sender) = self.for_watcher.take() {
+            watch::spawn(self.city, sender, fence)?;
+        }
+        if self.is_api_overdue && matches!(self.controller.request(), Request::Observe) {
+            self.is_api_overdue = !self.move_api(notify);
+        }
+        self.api.serve(self.seat)?;
+        self.seat.announce()
+    }
+
+    fn reason_to_resign(&self, still_leads: bool) -> Option<&'static str> {
+        if !still_leads {
+            return Some("the store has lost touch with this controller");
+        }
+        let is_stuck = self.runtimes.is_remote()
+            && self.blind_since.is_some_and(|since| since.elapsed() > LONGEST_BLINDNESS)
+            && matches!(self.controller.request(), Request::Observe);
+        let has_standby = || {
+            presence::on_roster(self.city)
+                .is_ok_and(|it| it.is_some_and(|it| !it.standbys.is_empty()))
+        };
+        (is_stuck && has_standby())
+            .then_some("a standby can reach the cluster, and this controller cannot")
+    }
+
     /// The time, for the controller, which first hears of any jump.
     fn now(&mut self, notify: &mut impl FnMut(Notice)) -> Timestamp {
         let (jumped, now) = (self.clock.renew(), self.clock.time);
@@ -229,10 +262,9 @@ impl<'a> EventLoop<'a> {
     fn observe(&mut self, notify: &mut impl FnMut(Notice)) -> Result<Observation, Error> {
         let observation = self.runtimes.observe();
         self.seat.check()?;
-        let blindness = match &observation {
-            Observation::Unknown(why) => Some(why.clone()),
-            Observation::Listed(_) => None,
-        };
+        let is_blind = matches!(observation, Observation::Unknown(_));
+        self.blind_since = is_blind.then(|| self.blind_since.unwrap_or_else(Instant::now));
+        let blindness = self.runtimes.doubt(&observation);
         if blindness != self.blindness {
             self.seat.post_blindness(blindness.as_deref());
             blindness.iter().for_each(|why| notify(Notice::Trouble(why.clone())));

@@ -1,7 +1,10 @@
 //! The life of a controller's process. With an embedded store that is one term. With a shared one
 //! it stands by until it has the lead, and again whenever it has lost that.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use gc_core::{
     city::City,
@@ -21,19 +24,28 @@ use crate::{
 
 /// How often a standby asks for the lead.
 const POLL: Duration = Duration::from_millis(200);
+/// How often it checks that it could use that.
+const FITNESS_PERIOD: Duration = Duration::from_secs(5);
 
 /// Acts as the controller until `role` is fulfilled, which gives true, or `quitter` says to end.
-/// `prepare` is called before each term, and must see that a config is in force.
+/// `prepare` is called before each term, with the fence that the city has then, and must see that a
+/// config is in force.
 pub fn run(
     city: &CityDir,
     seat: Seat,
     role: Role,
     quitter: &Quitter,
-    prepare: impl FnMut(&mut CityStore) -> Result<(), Error>,
+    prepare: impl FnMut(&mut CityStore, Option<u64>) -> Result<(), Error>,
     notify: impl FnMut(Notice),
 ) -> Result<bool, Error> {
-    let mut life = Life { city, seat, role, quitter, prepare, notify, has_begun: false };
-    if role.is_lasting() && city.is_shared()? { life.take_turns() } else { life.serve_term() }
+    let mut life =
+        Life { city, seat, role, quitter, prepare, notify, has_begun: false, found_fit: None };
+    let takes_turns = role.is_lasting() && city.is_shared()?;
+    let is_fulfilled = if takes_turns { life.take_turns() } else { life.serve_term() }?;
+    if is_fulfilled && role != Role::Settle {
+        city.untie()?;
+    }
+    Ok(is_fulfilled)
 }
 
 struct Life<'a, P, N> {
@@ -45,16 +57,26 @@ struct Life<'a, P, N> {
     notify: N,
     /// Whether it has led or stood by. Until then, a failure is for whoever started it to see.
     has_begun: bool,
+    /// When it was last found that it can see the city's sessions.
+    found_fit: Option<Instant>,
 }
 
 impl<P, N> Life<'_, P, N>
 where
-    P: FnMut(&mut CityStore) -> Result<(), Error>,
+    P: FnMut(&mut CityStore, Option<u64>) -> Result<(), Error>,
     N: FnMut(Notice),
 {
     fn serve_term(&mut self) -> Result<bool, Error> {
         let mut store = self.city.store()?;
-        (self.prepare)(&mut store)?;
+        // Read before the lead is checked, so that it is no later leader's.
+        let fence = record(&mut store)?.map(|city| city.fence);
+        check_place(self.city)?;
+        if !self.seat.tenure()() {
+            let message = "the store has lost touch with this controller";
+            return Err(Error::new(Code::StoreFailed, message, "run the command again"));
+        }
+        (self.prepare)(&mut store, fence)?;
+        self.city.tie_to(&store)?;
         let mut term = EventLoop::new(self.city, store, &mut self.seat, self.role, self.quitter)?;
         let ended = term.run(&mut self.notify);
         if term.controller.is_elected() {
@@ -64,8 +86,6 @@ where
     }
 
     fn take_turns(&mut self) -> Result<bool, Error> {
-        // Better said now than when the leader has gone.
-        check_place(self.city)?;
         let (mut is_standing_by, mut last_trouble) = (false, None);
         loop {
             let pause = match self.try_turn() {
@@ -86,7 +106,7 @@ where
                     if last_trouble.replace(message.clone()).as_ref() != Some(&message) {
                         (self.notify)(Notice::Trouble(message));
                     }
-                    is_standing_by = false;
+                    (is_standing_by, self.found_fit) = (false, None);
                     RETRY
                 }
             };
@@ -98,13 +118,16 @@ where
 
     /// How its term ended, if it could have one.
     fn try_turn(&mut self) -> Result<Option<bool>, Error> {
+        // One that could not lead does not stand by, and says so before it is needed.
+        if self.found_fit.is_none_or(|at| at.elapsed() > FITNESS_PERIOD) {
+            check_place(self.city)?;
+            self.found_fit = Some(Instant::now());
+        }
         if self.seat.try_lead(self.city)? {
             return self.serve_term().map(Some);
         }
-        // It was started to have the city run. Once that is so, any stop is a later word.
-        if self.role == Role::Serve && !is_stopped(&mut self.city.store()?)? {
-            self.role = Role::Relieve;
-        }
+        // Any stop that it comes across from now on may be a later word than its own start.
+        self.role = Role::Relieve;
         Ok(None)
     }
 }
@@ -114,10 +137,6 @@ pub fn check_place(city: &CityDir) -> Result<(), Error> {
     let Some(mut store) = city.existing_store()? else { return Ok(()) };
     let is_tied = record(&mut store)?.is_some_and(|city| city.home.is_some());
     if is_tied { Runtimes::of(city, &mut store).map(drop) } else { Ok(()) }
-}
-
-fn is_stopped(store: &mut CityStore) -> Result<bool, Error> {
-    Ok(record(store)?.is_some_and(|city| city.stopped))
 }
 
 fn record(store: &mut CityStore) -> Result<Option<Arc<City>>, Error> {

@@ -25,12 +25,8 @@ use crate::{
 /// How long the files must stay as they are, so that a save in several steps is read whole.
 const REST: Duration = Duration::from_millis(250);
 
-/// Watches for as long as the loop behind `wakes` lives, and offers nothing unless that `leads`.
-pub(super) fn spawn(
-    city: &CityDir,
-    wakes: Sender<Wake>,
-    leads: impl Fn() -> bool + Send + 'static,
-) -> Result<(), Error> {
+/// Watches for as long as the loop behind `wakes` lives, whose controller has taken `fence`.
+pub(super) fn spawn(city: &CityDir, wakes: Sender<Wake>, fence: u64) -> Result<(), Error> {
     let (watched, mut store) = (city.clone(), city.store()?);
     let mut was_moving = false;
     let watch = move || loop {
@@ -38,7 +34,7 @@ pub(super) fn spawn(
         if !std::mem::replace(&mut was_moving, pending_move.is_some()) {
             pending_move.iter().for_each(|it| _ = wakes.send(Wake::Trouble(it.to_string())));
         }
-        let wake = match offer_next_change(&watched, &mut store, &wakes, &leads) {
+        let wake = match offer_next_change(&watched, &mut store, &wakes, fence) {
             Ok(()) => Wake::Look,
             Err(error) => Wake::Trouble(error.message),
         };
@@ -58,10 +54,10 @@ fn offer_next_change(
     city: &CityDir,
     store: &mut CityStore,
     wakes: &Sender<Wake>,
-    leads: impl Fn() -> bool,
+    fence: u64,
 ) -> Result<(), Error> {
     let loaded = config::load(city.root());
-    let first = command::offer(&loaded, Trigger::Saved);
+    let first = command::offer(&loaded, Trigger::Saved, Some(fence));
     let (sources, warnings) = loaded.map_or_else(
         |error| (error.sources, error.warnings),
         |loaded| (loaded.sources, loaded.warnings),
@@ -74,8 +70,7 @@ fn offer_next_change(
         )));
     }
     if is_quiet(&changes, REST)
-        && command::offer(&config::load(city.root()), Trigger::Saved) == first
-        && leads()
+        && command::offer(&config::load(city.root()), Trigger::Saved, Some(fence)) == first
     {
         if let Outcome::InForce { changed: true, .. } =
             command::run(city, store, first, Served::ByThisProcess)?

@@ -11,7 +11,7 @@ mod variables;
 use std::{
     collections::BTreeMap,
     env,
-    ffi::OsString,
+    ffi::{OsStr, OsString},
     fs,
     os::unix::fs::symlink,
     path::{Path, PathBuf},
@@ -116,7 +116,7 @@ impl Prepared<'_> {
         let Site { launch, root, work_dir, .. } = &self.site;
         let process = &launch.process;
         let variables = self.site.variables(&process.config_dir);
-        let mut prelude = String::new();
+        let (mut prelude, mut env) = (String::new(), self.env.clone());
         if self.site.is_here() {
             for command in &process.pre_start {
                 self.run("pre_start", command, &process.config_dir, cancel)?;
@@ -125,6 +125,7 @@ impl Prepared<'_> {
                 overlay::apply(&root.join(dir), &process.providers, work_dir)?;
             }
         } else {
+            prelude = self.leave_variables_to_the_pod(&mut env);
             let step = |command: &String| {
                 format!("sh -c {} </dev/null || exit\n", quoted(&in_command(command, &variables)))
             };
@@ -141,7 +142,7 @@ impl Prepared<'_> {
             name: launch.name.clone(),
             command: prelude + &command_line(launch, &variables, prompt.as_deref()),
             work_dir: work_dir.clone(),
-            env: self.env.clone(),
+            env,
             pod: launch.pods.clone().map(|pods| PodOrder {
                 pods,
                 city_name: launch.city_name.clone(),
@@ -154,6 +155,30 @@ impl Prepared<'_> {
         let message =
             message.reduce(|prompt, nudge| format!("{}\n\n---\n\n{nudge}", prompt.trim_end()));
         Ok(Opening { spawn, message, troubles })
+    }
+
+    /// Takes the declared values that refer to variables out of `env`, and returns the commands that
+    /// set them. They then see the pod's Secret and `PATH`, and put nothing secret into its spec.
+    fn leave_variables_to_the_pod(&self, env: &mut Env) -> String {
+        let mut exports = String::new();
+        for (name, value) in declared_env(self.site.launch).filter(|(_, value)| value.contains('$'))
+        {
+            if env.get(OsStr::new(name)).is_some_and(|set| set == value.as_str()) {
+                env.remove(OsStr::new(name));
+                let escapes = [
+                    ("\\", "\\\\"),
+                    ("\"", "\\\""),
+                    ("`", "\\`"),
+                    ("$$", "\0"),
+                    ("$(", "\\$("),
+                    ("\0", "\\$"),
+                ];
+                let value =
+                    escapes.iter().fold(value.clone(), |text, (from, to)| text.replace(from, to));
+                exports += &format!("export {}=\"{value}\"\n", quoted(name));
+            }
+        }
+        exports
     }
 
     /// The line by which a provider's list of conversations tells them apart.
@@ -251,9 +276,8 @@ impl Launcher {
             };
         };
         let process = &launch.process;
-        let chosen = process.choices(&launch.options).flat_map(|choice| &choice.env);
-        for (name, value) in chosen.chain(&process.env) {
-            set(name, self.expand_env(value).into());
+        for (name, value) in declared_env(launch) {
+            set(name, if site.is_here() { self.expand_env(value).into() } else { value.into() });
         }
         launch.identity_env().into_iter().for_each(|(name, value)| set(name, value.into()));
         let Tag { bead, epoch } = &launch.tag;
@@ -293,6 +317,12 @@ impl Launcher {
             .map_err(|_| "the city's path holds a `:`, which PATH cannot; move the city")?;
         Ok(())
     }
+}
+
+/// The variables of the chosen options, and then the config's own.
+fn declared_env(launch: &Launch) -> impl Iterator<Item = (&String, &String)> {
+    let process = &launch.process;
+    process.choices(&launch.options).flat_map(|choice| &choice.env).chain(&process.env)
 }
 
 /// Running sessions use the link, so it is replaced in one step.

@@ -47,7 +47,8 @@ impl Seat {
             true => FlockOperation::NonBlockingLockShared,
             false => FlockOperation::NonBlockingLockExclusive,
         };
-        city.location()?.remember(city)?;
+        // That has the directory remember its store, which commands go by from now on.
+        city.store()?;
         let state_dir = city.make_state_dir()?;
         let role = lock(&state_dir.join(ROLE), operation)?;
         Ok(role.map(|role| Self {
@@ -75,7 +76,7 @@ impl Seat {
     }
 
     /// Tells, on any thread, whether the lead that it has now is still its own.
-    pub(crate) fn tenure(&self) -> impl Fn() -> bool + Send + use<> {
+    pub(crate) fn tenure(&self) -> impl Fn() -> bool + Send + Sync + use<> {
         let candidacy = self.candidacy.as_ref().map(Arc::downgrade);
         move || candidacy.as_ref().is_none_or(|it| it.upgrade().is_some_and(|it| it.is_current()))
     }

@@ -42,7 +42,10 @@ fn run(store: &mut MemoryStore, command: Command) -> bool {
 fn city_from(text: &str) -> Option<MemoryStore> {
     let (mut store, import) = (MemoryStore::default(), parse("input", text).ok()?);
     let offered = Ok(Arc::new(config::parse(CITY).unwrap()));
-    assert!(run(&mut store, Command::Reload(Reload { offered, trigger: Trigger::Startup })));
+    assert!(run(
+        &mut store,
+        Command::Reload(Reload { offered, trigger: Trigger::Startup, fence: None })
+    ));
     run(&mut store, Command::Import(Arc::new(import))).then_some(store)
 }
 

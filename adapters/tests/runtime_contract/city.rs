@@ -109,7 +109,7 @@ impl City {
     pub(crate) fn exit(&self, spawn: &Spawn) -> Exit {
         eventually("an exit", || match self.condition(spawn)? {
             Condition::Exited(exit) => Some(exit),
-            Condition::Alive { .. } | Condition::Unknown => None,
+            Condition::Alive { .. } | Condition::Starting | Condition::Unknown => None,
         })
     }
 

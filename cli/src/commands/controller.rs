@@ -44,6 +44,7 @@ use crate::{
 };
 
 const POLL: Duration = Duration::from_millis(5);
+const LONGEST_POLL: Duration = Duration::from_millis(100);
 
 #[derive(Args)]
 pub(crate) struct Start {
@@ -73,6 +74,11 @@ impl Start {
                 "set `store.url` to a PostgreSQL database",
             ));
         }
+        if is_shared && is_stopping(city)? {
+            let hint = "`gc status` shows what holds that up; to run it again at once, \
+                        end its controllers with `gc stop --keep-sessions`, then run `gc start`";
+            return Err(Error::new(Code::ControllerRunning, "the city is still stopping", hint));
+        }
         if !self.standby
             && let Some(holder) = presence::seated(city)?
         {
@@ -98,6 +104,14 @@ impl Start {
         })?;
         context.out.answer(&json!({"controller": Controller::default()}), || "")
     }
+}
+
+/// A controller that was started now would only stand by, and end with the leader.
+fn is_stopping(city: &CityDir) -> Result<bool, Error> {
+    if presence::serving(city)?.is_none() {
+        return Ok(false);
+    }
+    Ok(city.store()?.read(|snapshot| snapshot.city_and_config())??.0.stopped)
 }
 
 /// Leaves a controller behind, and returns once it serves or stands by.
@@ -194,10 +208,10 @@ pub(super) fn act(
     thread::Builder::new()
         .spawn(move || obey(signals, &signalled_city, role == Role::Serve, &signalled, out))
         .map_err(|error| io_error("handle signals for", city.root(), error))?;
-    let prepare = |store: &mut CityStore| {
+    let prepare = |store: &mut CityStore, fence| {
         if role != Role::Stop {
             orphans::check(city, Some(store.id()))?;
-            context.put_in_force(store, Trigger::Startup, Warnings::Show)?;
+            context.put_in_force_under(fence, store, Trigger::Startup, Warnings::Show)?;
         }
         Ok(())
     };
@@ -258,7 +272,7 @@ pub(super) fn poll<T>(
             if let Some(done) = attempt()? {
                 return Ok(done);
             }
-            thread::sleep(POLL);
+            thread::sleep((began.elapsed() / 10).clamp(POLL, LONGEST_POLL));
         }
         Err(Error::new(Code::TimedOut, format!("{late} within {}s", limit.as_secs()), hint))
     })

@@ -10,6 +10,7 @@ use gc_adapters::{
     objects::Controller,
     presence::{self, Seat},
     runtime::orphans,
+    runtimes::Runtimes,
     store::{CityStore, Store},
 };
 use gc_core::{
@@ -76,6 +77,7 @@ impl Stop {
                 }
             })?;
         }
+        city.untie()?;
         report("City stopped.")
     }
 }
@@ -90,12 +92,17 @@ fn try_stop(city: &CityDir, store: &mut CityStore) -> Result<Option<Option<Seat>
         return Ok(seat.map(Some));
     }
     match store.read(|snapshot| snapshot.city_and_config())??.0.home {
-        None => Ok(Some(None)),
-        Some(_) => Ok(Seat::take(city)?.map(Some)),
+        // Whoever can list runtimes still looks for strays.
+        None if city.check_files().is_err() || Runtimes::of(city, store).is_err() => Ok(Some(None)),
+        None | Some(_) => Ok(Seat::take(city)?.map(Some)),
     }
 }
 
 fn abandon(city: &CityDir, store: &mut CityStore) -> Result<(), Error> {
+    // What can be seen from here is stopped in the ordinary way.
+    if Runtimes::of(city, store).is_ok() {
+        return Ok(());
+    }
     if presence::has_candidates(city)? {
         let message = "a controller still runs where the sessions do";
         return Err(Error::new(
@@ -127,6 +134,7 @@ fn await_end<T>(
     limit: Duration,
     attempt: impl FnMut() -> Result<Option<T>, Error>,
 ) -> Result<T, Error> {
-    let hint = format!("{} says what it cannot stop, and why", log::path(city).display());
+    let hint =
+        format!("`gc status` or {} says what it cannot stop, and why", log::path(city).display());
     poll(city, limit, "the controller has not ended", &hint, attempt)
 }

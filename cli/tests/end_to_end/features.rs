@@ -33,7 +33,14 @@ fn pods_need_their_feature_and_a_shared_store() {
 
 #[test]
 fn a_fault_on_the_line_of_a_password_does_not_show_it() {
-    for line in [URL.replace('\'', ""), URL.replace("postgres:", "mysql:"), format!("{URL} x")] {
+    for line in [
+        URL.replace('\'', ""),
+        URL.replace("postgres:", "mysql:"),
+        format!("{URL} x"),
+        URL.replace("postgres://", ""),
+        URL.replace("@127.0.0.1:1", ""),
+        "store = { url = 1, password = 'hunter2' }".into(),
+    ] {
         assert!(refusal("subprocess", &line, "config check").contains("city.toml:5"));
     }
 }

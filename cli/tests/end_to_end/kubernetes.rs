@@ -1,15 +1,23 @@
 //! Sessions as pods of a real API server and scheduler, under the shipped Role. The kubelet is a
 //! stand-in whose pods are processes of this machine, so they can write to the city's directory.
 
-use std::{io::Write, path::Path, process::Stdio};
+use std::{
+    fs,
+    io::{self, Write},
+    net::{Shutdown, TcpListener, TcpStream},
+    path::Path,
+    process::Stdio,
+    sync::atomic::{AtomicBool, Ordering},
+    thread,
+};
 
 use gc_stand_in::servers::{IMAGE, Namespace, Servers};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::{
-    city::{City, MAYOR, SCRIBE, eventually, is_alive, signal, text, until},
-    postgres::credentials,
+    city::{City, MAYOR, SCRIBE, eventually, is_alive, signal, succeed, text, until},
+    postgres::{await_leader, credentials, standby},
 };
 
 const GC: &str = env!("CARGO_BIN_EXE_gc");
@@ -64,9 +72,9 @@ fn a_session_is_one_labelled_pod_that_can_be_read_and_typed_into() {
         [[agent]]
         name = 'helper'
         work_dir = 'desks/{{.Agent}}'
-        env = { ODD = '$$(GC_ALIAS)' }
+        env = { ODD = '$$(GC_ALIAS) "`$(x)', COPY = '$GC_STORE_PASSWORD', SEEN = '${COPY:+secret} ${UNSET:-$GC_ALIAS}' }
         pre_start = ['echo "prepared in ${PWD##*/}"']
-        start_command = """echo "$ODD" '$(GC_ALIAS) $$' "${KUBECONFIG-unset}"; exec cat >"$GC_CITY/heard" """
+        start_command = """echo "$ODD" "$SEEN" '$(GC_ALIAS) $$' "${KUBECONFIG-unset}"; exec cat >"$GC_CITY/heard" """
     "#;
     let deployment = Deployment::with_mayor(&servers, config);
     let (city, [pod]) = (&deployment.city, &deployment.pods()[..]) else { panic!("one pod") };
@@ -77,13 +85,14 @@ fn a_session_is_one_labelled_pod_that_can_be_read_and_typed_into() {
     assert_eq!([&resources["requests"]["cpu"], &resources["limits"]["memory"]], ["500m", "2Gi"]);
     assert!(!pod.to_string().contains(&servers.read("password")));
 
-    let expected = "prepared in mayor\n$(GC_ALIAS) $(GC_ALIAS) $$ unset";
+    let expected = "prepared in mayor\n$(GC_ALIAS) \"`$(x) secret mayor $(GC_ALIAS) $$ unset";
     until("it has said its piece", || city.gc("session peek mayor")["output"] == expected);
     let message = format!("-n; 'q' \"d\" $(x) C-c\n{}\nend", "long ".repeat(4000));
     let nudged = city.command(&["session", "nudge", "mayor", "--", &message]).output().unwrap();
     assert!(nudged.status.success(), "{nudged:?}");
     until("the message arrives whole", || city.read("heard") == format!("{message}\n"));
 
+    deployment.namespace.kubectl("label pods --all gc/store- gc/epoch-");
     city.gc("session kill mayor");
     until("its successor runs", || city.gc("session show mayor")["epoch"] == 2);
     city.once("mayor", "active");
@@ -167,6 +176,64 @@ fn the_next_controller_clears_away_a_pod_that_was_never_scheduled() {
 
 #[test]
 #[ignore = "needs PostgreSQL and a Kubernetes API server"]
+fn a_pod_that_waits_for_a_node_holds_up_no_stop() {
+    let servers = Servers::shared();
+    let config =
+        format!("session.k8s.cpu_request = '2000'\nsession.startup_timeout = '1h'\n{MAYOR}");
+    let deployment = Deployment::new(&servers, &config);
+    deployment.city.gc("start");
+    until("the pod is there", || deployment.pods().len() == 1);
+    deployment.city.gc("session suspend mayor");
+    deployment.city.once("mayor", "suspended");
+    assert_eq!(deployment.pods(), [Value::Null; 0]);
+}
+
+/// Relays connections to the API server until `is_cut`.
+fn relay(listener: &TcpListener, port: &str, is_cut: &AtomicBool) {
+    let mut relayed = Vec::new();
+    listener.set_nonblocking(true).unwrap();
+    until("the relay is cut", || {
+        if let Ok((client, _)) = listener.accept() {
+            client.set_nonblocking(false).unwrap();
+            let server = TcpStream::connect(format!("127.0.0.1:{port}")).unwrap();
+            for (from, to) in [(&client, &server), (&server, &client)] {
+                let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
+                thread::spawn(move || io::copy(&mut from, &mut to));
+            }
+            relayed.extend([client, server]);
+        }
+        is_cut.load(Ordering::Relaxed)
+    });
+    relayed.iter().for_each(|stream| _ = stream.shutdown(Shutdown::Both));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and a Kubernetes API server"]
+fn a_leader_that_is_cut_off_from_the_cluster_yields_to_a_standby_that_is_not() {
+    let servers = Servers::shared();
+    let deployment = Deployment::new(&servers, MAYOR);
+    let (city, port, is_cut) =
+        (&deployment.city, servers.read("apiserver.port"), AtomicBool::new(false));
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let direct = fs::read_to_string(&deployment.namespace.kubeconfig).unwrap();
+    let relayed = listener.local_addr().unwrap().to_string();
+    city.write("relayed", &direct.replace(&format!("127.0.0.1:{port}"), &relayed));
+    let second = thread::scope(|scope| {
+        scope.spawn(|| relay(&listener, &port, &is_cut));
+        succeed(city.command(&["start"]).env("KUBECONFIG", city.root.join("relayed")));
+        city.once("mayor", "active");
+        city.gc("start --standby");
+        is_cut.store(true, Ordering::Relaxed);
+        standby(city)
+    });
+    drop(listener);
+    await_leader(city, second);
+    city.assert_mayor_is_unharmed();
+    city.gc("stop --keep-sessions");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and a Kubernetes API server"]
 fn a_pod_that_is_terminating_or_on_a_lost_node_is_not_gone() {
     let servers = Servers::alone();
     let deployment = Deployment::with_mayor(&servers, MAYOR);
@@ -188,6 +255,13 @@ fn a_pod_that_is_terminating_or_on_a_lost_node_is_not_gone() {
         conditions.any(|it| it["type"] == "Ready" && it["status"] == "False")
     });
     servers.control("stop node-controller");
+    until("status says so", || {
+        text(&city.run("status").stdout).contains("mayor: the node is silent")
+    });
+    let mut stop = city.command(&["stop"]).spawn().unwrap();
+    until("the stop has begun", || city.gc("status")["stopped"] == true);
+    stop.kill().and_then(|()| stop.wait()).unwrap();
+    assert!(city.refused("start --standby", "controller_running").contains("still stopping"));
     city.gc("stop --keep-sessions");
     let told = city.refused("reconcile", "runtime_failed");
     assert!(told.contains("not known whether session gc-1 still runs"), "{told}");

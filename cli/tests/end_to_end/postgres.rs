@@ -12,7 +12,7 @@ use gc_stand_in::servers::{Database, Servers};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::city::{City, MAYOR, SCRIBE, eventually, is_alive, signal, succeed, text, until};
+use crate::city::{City, MAYOR, SCRIBE, eventually, gate, is_alive, signal, succeed, text, until};
 
 pub(crate) fn credentials(servers: &Servers) -> Vec<(&'static str, String)> {
     vec![("GC_STORE_PASSWORD", servers.read("password")), ("GC_STORE_CA", servers.read("ca.pem"))]
@@ -88,7 +88,7 @@ fn a_server_that_cannot_be_trusted_or_entered_gives_the_cause() {
         (("GC_STORE_CA", "nonsense".into()), "holds no certificate"),
         (url("127.0.0.1", "localhost"), "as its certificate does"),
         (url("/postgres?", "/absent?"), "create it first"),
-        (url("search_path%3D", "search_path%3Dabsent"), "create it first"),
+        (url("search_path%3D", "search_path%3Dabsent"), "`search_path` names"),
         (url(&format!(":{}", servers.read("postgres.port")), &format!(":{nobody}")), "refused"),
     ] {
         let mut command = city.command(&["sling", "mayor", "job"]);
@@ -165,14 +165,15 @@ fn another_host_gives_commands_but_does_not_take_over() {
     here.kill_controller();
     there.gc("session nudge mayor from-afar");
     assert_eq!(there.gc("status")["configs"][0]["name"], "helper");
-    there.configure(MAYOR);
     for line in ["start", "start --foreground", "reconcile", "plan", "stop"] {
         there.refused(line, "sessions_elsewhere");
     }
+    assert_eq!(text(&here.run("events").stdout).matches("is in force").count(), 1);
     here.gc("start");
     here.assert_mayor_is_unharmed();
     assert!(here.read("heard-gc-1").contains("from-afar") && there.starts().is_empty());
 
+    there.configure(MAYOR);
     there.gc("stop");
     there.gc("start");
     assert_eq!(there.once("mayor", "active")["epoch"], 2);
@@ -182,6 +183,10 @@ fn another_host_gives_commands_but_does_not_take_over() {
     here.gc("start");
     here.start_number(2);
     assert_eq!(here.once("mayor", "active")["epoch"], 3);
+
+    here.gc("stop --keep-sessions");
+    here.gc("stop --abandon");
+    assert!(!is_alive(here.start_number(2)), "what can be seen is stopped, not given up");
 }
 
 #[test]
@@ -221,8 +226,51 @@ fn a_running_city_keeps_its_store_through_any_edit() {
     city.write("city.toml", "not TOML");
     city.kill_controller();
     assert_eq!(city.gc("session show mayor")["state"], "active");
+    city.write("city.toml", &good.replace("store.url", "# store.url"));
+    for line in ["stop", "start", "status", "work create job"] {
+        assert!(city.refused(line, "store_failed").contains("started on another store"));
+    }
     assert!(city.store_files().is_empty());
     city.write("city.toml", &good);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn the_variable_is_neither_forgotten_nor_taken_to_another_city() {
+    let servers = Servers::shared();
+    let (mut shared, mut embedded) = (City::new(MAYOR), City::new(MAYOR).start_with_mayor());
+    let variable = vec![("GC_STORE_URL", servers.database().plain_url)];
+    shared.env.clone_from(&variable);
+    shared = shared.start_with_mayor();
+    (shared.env, embedded.env) = (Vec::new(), variable);
+    for line in ["work create job", "reload", "stop"] {
+        shared.refused(line, "store_failed");
+        embedded.refused(line, "invalid_config");
+    }
+    std::mem::swap(&mut shared.env, &mut embedded.env);
+    [&shared, &embedded].into_iter().for_each(City::assert_mayor_is_unharmed);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_leader_that_was_paused_in_a_start_does_not_finish_it_after_the_city_has_moved() {
+    let servers = Servers::shared();
+    let database = servers.database();
+    let body = format!("{}pre_start = ['{}']", SCRIBE, gate("go"));
+    let (here, there) =
+        (city_on(&servers, &database, &body).start(), city_on(&servers, &database, SCRIBE));
+    here.gc("session wake scribe --no-wait");
+    here.wait_at_gate("go");
+    let paused = here.controller();
+    signal(paused, Signal::STOP);
+    here.write("go", "");
+    here.gc("stop");
+    there.gc("start");
+    there.gc("session wake scribe");
+    signal(paused, Signal::CONT);
+    until("it has found that it is out of place", || !is_alive(paused));
+    assert_eq!((here.starts().len(), there.starts().len()), (0, 1));
+    there.gc("stop");
 }
 
 #[test]

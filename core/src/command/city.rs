@@ -7,6 +7,7 @@ use crate::{
     bead::Bead,
     city::City,
     config::{Config, Scope},
+    controller::deposed,
     error::{Code, Error},
     journal::{Event, Reason},
     names::{RigName, Token},
@@ -22,6 +23,8 @@ pub struct Reload {
     pub offered: Result<Arc<Config>, String>,
     /// Who offers it.
     pub trigger: Trigger,
+    /// If a controller offers it, the fence that the city must still have.
+    pub fence: Option<u64>,
 }
 
 /// Who offers a config.
@@ -90,6 +93,9 @@ fn invalid_config(why: &str) -> Error {
 
 impl Deciding<'_> {
     pub(super) fn reload(&mut self, reload: &Reload) -> Decided {
+        if reload.fence.is_some_and(|fence| fence != self.txn.city.fence) {
+            return Err(deposed().into());
+        }
         let mut config = self.txn.config.clone();
         let mut city = City::clone(&self.txn.city);
         // Sessions outlive their controller, and its restart must not bring an edit down on them.

@@ -109,7 +109,7 @@ impl<'a> Rehearsal<'a> {
 
     /// Puts `config` in force, as `gc reload` does.
     pub fn reload(&mut self, config: Arc<Config>) -> Result<(), Error> {
-        let reload = Reload { offered: Ok(config), trigger: Trigger::Explicit };
+        let reload = Reload { offered: Ok(config), trigger: Trigger::Explicit, fence: None };
         let mut client = Client::new(Command::Reload(reload));
         loop {
             match client.request() {

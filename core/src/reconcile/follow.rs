@@ -87,7 +87,7 @@ impl Pass<'_> {
                 Some(End::Died(Exit::default()))
             }
             (Seen::Absent, None) => Some(self.failed_start(bead, call)),
-            (Seen::Listed(Condition::Unknown), None) => {
+            (Seen::Listed(Condition::Starting | Condition::Unknown), None) => {
                 let expired = creating && self.lease_is_over(bead, run);
                 expired.then(|| self.failed_start(bead, call))
             }

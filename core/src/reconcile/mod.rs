@@ -11,6 +11,7 @@ mod repair;
 mod retire;
 mod start;
 mod supply;
+mod withdraw;
 
 use alloc::{
     collections::{BTreeMap, BTreeSet},

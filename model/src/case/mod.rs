@@ -253,13 +253,14 @@ impl Scribe<'_> {
                 // Any config that is refused will do, if each is refused in other words.
                 let refused =
                     format!("[[named_session]]\ntemplate = \"missing{}\"\n", errand.order);
-                ("reload", text(reload.offered.as_deref().map_or(refused, city_toml)))
+                let verb = reload.fence.map_or("reload".into(), |it| format!("save --fence {it}"));
+                (verb, text(reload.offered.as_deref().map_or(refused, city_toml)))
             }
-            _ => (words, None),
+            _ => (words.to_owned(), None),
         };
         let rig = if let Ambient::Rig(rig) = &invocation.rig { Some(rig) } else { None };
         let words =
-            rig.map_or_else(|| words.into(), |rig| words.replace(&format!(" --rig {rig}"), ""));
+            rig.map_or_else(|| words.clone(), |rig| words.replace(&format!(" --rig {rig}"), ""));
         let caller = invocation.caller.as_ref();
         table([
             ("do", text(format!("begin {name} {words}"))),
@@ -292,6 +293,7 @@ fn controller_turn(step: &Step<'_>, turn: &Turn) -> String {
         Turn::Observe(Sight::Clear) => "observes".into(),
         Turn::Observe(Sight::Blind) => "observes nothing".into(),
         Turn::Observe(Sight::UnsureOf(tag)) => format!("observes all-but {}", tag.bead),
+        Turn::Observe(Sight::Starting(tag)) => format!("observes starting {}", tag.bead),
         Turn::Read(due) => format!("reads {}", timers(due)),
         Turn::Commit => "commits".into(),
         Turn::CommitFails { reached: true } => "commits unconfirmed".into(),

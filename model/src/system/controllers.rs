@@ -85,6 +85,9 @@ impl System {
                 }
                 Request::Observe => {
                     offer(Turn::Observe(Sight::Clear));
+                    let new =
+                        state.runtimes.live().filter(|it| !it.promoted && may(Fault::PendingPod));
+                    new.for_each(|it| offer(Turn::Observe(Sight::Starting(it.tag.clone()))));
                     if may(Fault::Blindness) {
                         let unsure = state
                             .runtimes

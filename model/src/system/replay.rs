@@ -85,6 +85,7 @@ impl Player {
         match (frame, seat.controller.request()) {
             (Frame::Store(writes), _) => self.write(writes),
             (Frame::Jumped(now), _) => self.edit_seat(|seat| seat.controller.note_jump(*now)),
+            (Frame::Resigned, _) => self.edit_seat(|seat| seat.controller.resign()),
             (Frame::Observed(observation), Request::Observe) => self.observe(observation),
             (Frame::Read(now), Request::Read) => {
                 let (clock, store) = (Noting(*now, RefCell::default()), self.state.store.clone());

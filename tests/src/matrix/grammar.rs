@@ -61,10 +61,10 @@ pub(super) fn idempotency(words: &mut Words) -> Option<Idempotency> {
     Some(Idempotency { key, request: Fingerprint::of_texts(words.as_strs()) })
 }
 
-pub(super) fn reload(city_toml: &str, trigger: Trigger) -> Command {
+pub(super) fn reload(city_toml: &str, trigger: Trigger, fence: Option<u64>) -> Command {
     let offered =
         config::parse(city_toml).map(Arc::new).map_err(|error| error.diagnostic.summary());
-    Command::Reload(Reload { offered, trigger })
+    Command::Reload(Reload { offered, trigger, fence })
 }
 
 pub(super) fn command(mut words: Words, step: &Step) -> Fallible<Command> {
@@ -154,9 +154,10 @@ pub(super) fn command(mut words: Words, step: &Step) -> Fallible<Command> {
         }
         ["stop"] => Command::Stop,
         ["stop", "--abandon"] => Command::Abandon,
-        ["reload"] => reload(config()?, Trigger::Explicit),
-        ["startup"] => reload(config()?, Trigger::Startup),
-        ["save"] => reload(config()?, Trigger::Saved),
+        ["reload"] => reload(config()?, Trigger::Explicit, None),
+        ["startup"] => reload(config()?, Trigger::Startup, None),
+        ["save"] => reload(config()?, Trigger::Saved, None),
+        ["save", "--fence", fence] => reload(config()?, Trigger::Saved, Some(fence.parse()?)),
         ["provider", "create", provider] => Command::ProviderCreate(creation(provider)),
         ["bind", conversation, target] => {
             Command::Bind { conversation: conversation.into(), target: target.into() }

@@ -50,6 +50,7 @@ impl<S: Store> Stage<S> {
         city.run(grammar::reload(
             case.config.as_deref().ok_or("the case has no `config`")?,
             Trigger::Explicit,
+            None,
         ))??;
         let (_, config) = city.store.read(|snapshot| snapshot.city_and_config())??;
         let (native, runtimes) = seed(case, &config, city.host())?;
@@ -189,6 +190,7 @@ impl<S: Store> Stage<S> {
             ["controller", "relieves", ref at @ ..] => {
                 city.start_controller_at(Role::Relieve, at)?
             }
+            ["controller", "resigns"] => city.resign(),
             ["controller", "off"] => city.end_controller(),
             ["controller", seat, ref turn @ ..] => city.controller_turn(seat.parse()?, turn)?,
             ["by-hand", "on"] => city.machine.by_hand = true,
@@ -223,6 +225,9 @@ impl<S: Store> Stage<S> {
             }
             ["condition", bead, "unknown"] => {
                 *city.machine.condition_of(bead)? = Condition::Unknown
+            }
+            ["condition", bead, "starting"] => {
+                *city.machine.condition_of(bead)? = Condition::Starting
             }
             ["condition", bead, "alive"] => {
                 *city.machine.condition_of(bead)? =

@@ -87,15 +87,17 @@ impl<S: Store> Simulation<S> {
         match sight {
             [] => {}
             ["nothing"] => return Ok(Observation::Unknown("scripted failure".into())),
-            ["all-but", bead] => {
+            [how @ ("all-but" | "starting"), bead] => {
+                let condition =
+                    if *how == "starting" { Condition::Starting } else { Condition::Unknown };
                 let alive = sightings
                     .iter_mut()
                     .filter(|seen| matches!(seen.condition, Condition::Alive { .. }));
                 alive
                     .filter(|seen| seen.tag.bead.as_str() == *bead)
-                    .for_each(|seen| seen.condition = Condition::Unknown);
+                    .for_each(|seen| seen.condition = condition.clone());
             }
-            _ => return Err("expected `nothing` or `all-but BEAD`".into()),
+            _ => return Err("expected `nothing`, `all-but BEAD` or `starting BEAD`".into()),
         }
         Ok(Observation::Listed(sightings))
     }

@@ -121,6 +121,12 @@ impl<S: Store> Simulation<S> {
         if self.seats[0].is_none() { self.start_controller(Role::Stop) } else { Ok(()) }
     }
 
+    /// Tells the controller that it has lost the lead.
+    pub fn resign(&mut self) {
+        self.seats[0].iter_mut().for_each(Controller::resign);
+        self.record(Frame::Resigned);
+    }
+
     /// Whether a controller runs.
     pub fn has_controller(&self) -> bool {
         self.seats.iter().any(Option::is_some)

@@ -30,6 +30,7 @@ trait Provider {
             Condition::Exited(exit) => {
                 format!("{} {} exited {:?}", seen.name, seen.tag, exit.status)
             }
+            Condition::Starting => format!("{} {} starting", seen.name, seen.tag),
             Condition::Unknown => format!("{} {} unknown", seen.name, seen.tag),
         };
         let mut listing = Vec::from_iter(self.sightings().into_iter().map(describe));

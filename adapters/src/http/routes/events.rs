@@ -77,6 +77,9 @@ async fn stream_events(
             Refusal::invalid("Last-Event-ID is not a number", "send the `id` of an event")
         })
     });
+    if after.is_some_and(|after| i64::try_from(after).is_err()) {
+        return Err(Refusal::invalid("`after` is too large", "send the `id` of an event"));
+    }
     let after = last.transpose()?.or(after);
     let (_permit, changes) = service.subscribe()?;
     let follower = service.with_store(move |store| match after {

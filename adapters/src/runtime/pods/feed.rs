@@ -19,7 +19,7 @@ use tokio::time;
 
 use super::{
     cluster::{self, WATCH_SECONDS},
-    manifest::{CONTAINER, Marks, STORE},
+    manifest::{CONTAINER, Marks, is_of},
     phase::Phase,
 };
 use crate::runtime::OnExit;
@@ -39,7 +39,7 @@ pub(super) struct Seen {
 impl Seen {
     pub(super) fn of(pod: &Pod) -> Result<Self, String> {
         let marks = Marks::of(pod).ok_or_else(|| {
-            format!("pod {} has lost its `gc/` labels or annotations; delete it", pod.name_any())
+            format!("pod {} has lost its `gc/` annotations; delete it", pod.name_any())
         })?;
         Ok(Self { marks, phase: Phase::of(pod) })
     }
@@ -117,7 +117,9 @@ impl Feed {
             {
                 return Ok(found);
             }
-            if state.is_let_go {
+            // A pod that has just been created must be in the next listing all the same.
+            let is_awaited = matches!(&state.pods, Some(Ok(pods)) if !pods.contains_key(pod));
+            if state.is_let_go && !is_awaited {
                 return Err(Unmet::LetGo);
             }
             let left = limit.checked_sub(began.elapsed()).ok_or(Unmet::TimedOut)?;
@@ -129,14 +131,15 @@ impl Feed {
     /// Follows the pods of one store for ever. After any failure they are unknown until they have
     /// been listed anew, for a watch that resumes does not say when it has caught up.
     pub(super) async fn follow(self: Arc<Self>, api: Api<Pod>, store_id: String) {
-        let config = watcher::Config::default().labels(&format!("{STORE}={store_id}"));
-        let config = config.timeout(WATCH_SECONDS);
+        let config = watcher::Config::default().timeout(WATCH_SECONDS);
         loop {
             let mut events = pin!(watcher::watcher(api.clone(), config.clone()));
             let mut listed = HashMap::new();
             while let Some(event) = events.next().await {
                 let event = event.map_err(|error| cluster::explain(&error));
-                if let Err(why) = event.and_then(|event| self.take_in(event, &mut listed)) {
+                if let Err(why) =
+                    event.and_then(|event| self.take_in(event, &store_id, &mut listed))
+                {
                     self.change(|state| state.pods.replace(Err(why.clone())) != Some(Err(why)));
                     break;
                 }
@@ -145,14 +148,20 @@ impl Feed {
         }
     }
 
-    fn take_in(&self, event: Event<Pod>, listed: &mut HashMap<String, Seen>) -> Result<(), String> {
+    fn take_in(
+        &self,
+        event: Event<Pod>,
+        store_id: &str,
+        listed: &mut HashMap<String, Seen>,
+    ) -> Result<(), String> {
+        let ours = |pod: &Pod| is_of(pod, store_id).then(|| Seen::of(pod)).transpose();
         let (name, seen) = match event {
             Event::Init => {
                 listed.clear();
                 return Ok(());
             }
             Event::InitApply(pod) => {
-                listed.insert(pod.name_any(), Seen::of(&pod)?);
+                listed.extend(ours(&pod)?.map(|seen| (pod.name_any(), seen)));
                 return Ok(());
             }
             Event::InitDone => {
@@ -163,7 +172,7 @@ impl Feed {
                 });
                 return Ok(());
             }
-            Event::Apply(pod) => (pod.name_any(), Some(Seen::of(&pod)?)),
+            Event::Apply(pod) => (pod.name_any(), ours(&pod)?),
             Event::Delete(pod) => (pod.name_any(), None),
         };
         self.change(|State { pods, silences, .. }| {
@@ -227,5 +236,59 @@ impl Feed {
                 silences.insert(pod, Silence { last_line, since, length });
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::{BTreeSet, VecDeque};
+
+    use axum::Router;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn pod(name: &str) -> Value {
+        let notes = json!({
+            "gc/store": "ours", "gc/bead": name, "gc/session": name, "gc/epoch": "1", "gc/deadline": "0",
+        });
+        json!({"kind": "Pod", "metadata": {"name": name, "resourceVersion": "1", "annotations": notes}})
+    }
+
+    /// A real server cannot be made to forget a watch's place on demand, so this one follows a script.
+    #[test]
+    fn a_watch_that_has_expired_is_unknown_until_it_is_listed_anew() {
+        let list = |name| json!({"metadata": {"resourceVersion": "1"}, "items": [pod(name)]});
+        let expired =
+            json!({"status": "Failure", "code": 410, "reason": "Expired", "message": "too old"});
+        let script = Arc::new(Mutex::new(VecDeque::from([
+            list("a").to_string(),
+            format!("{}\n", json!({"type": "ERROR", "object": expired})),
+            list("b").to_string(),
+            // This watch just runs out, as each does.
+            String::new(),
+            format!("{}\n", json!({"type": "ADDED", "object": pod("c")})),
+        ])));
+        let (feed, shown) = (Arc::<Feed>::default(), Arc::new(Mutex::new(Vec::new())));
+        let (looked_at, noted) = (feed.clone(), shown.clone());
+        let server = Router::new().fallback(async move || {
+            let known = looked_at.state().pods.clone();
+            let names = |pods: HashMap<_, _>| BTreeSet::from_iter(pods.into_keys());
+            noted.lock().unwrap().push(format!("{:?}", known.map(|pods| pods.map(names))));
+            let answer = script.lock().unwrap().pop_front();
+            match answer {
+                Some(answer) => answer,
+                None => std::future::pending().await,
+            }
+        });
+        let runtime = crate::background::runtime().unwrap();
+        let client = runtime.block_on(async { kube::Client::new(server, "city") });
+        let following =
+            runtime.spawn(feed.clone().follow(Api::default_namespaced(client), "ours".into()));
+        assert!(feed.wait_for("c", Duration::from_secs(90), |seen| seen.map(drop)).is_ok());
+        following.abort();
+        let (a, b) = (r#"Some(Ok({"a"}))"#, r#"Some(Ok({"b"}))"#);
+        assert_eq!(shown.lock().unwrap()[..5], ["None", a, r#"Some(Err("too old"))"#, b, b]);
+        assert_eq!(feed.sightings(Timestamp(0)).unwrap().len(), 2);
     }
 }

@@ -14,7 +14,7 @@ use kube::{ResourceExt, api::ObjectMeta};
 use crate::runtime::{PodOrder, Spawn};
 
 pub(super) const CONTAINER: &str = "agent";
-pub(super) const STORE: &str = "gc/store";
+const STORE: &str = "gc/store";
 pub(super) const CITY: &str = "gc/city";
 const BEAD: &str = "gc/bead";
 const EPOCH: &str = "gc/epoch";
@@ -64,7 +64,9 @@ pub(super) fn manifest(spawn: &Spawn, order: &PodOrder, store_id: &str, now: Tim
             (EPOCH, tag.epoch.to_string()),
         ]),
         annotations: map([
+            (STORE, store_id.into()),
             (BEAD, tag.bead.to_string()),
+            (EPOCH, tag.epoch.to_string()),
             (SESSION, name.to_string()),
             (DEADLINE, now.after(order.patience).0.to_string()),
         ]),
@@ -113,6 +115,11 @@ pub(super) fn manifest(spawn: &Spawn, order: &PodOrder, store_id: &str, now: Tim
     Pod { metadata, spec: Some(spec), status: None }
 }
 
+/// Labels are for people, who also remove them. So it is the annotations that count.
+pub(super) fn is_of(pod: &Pod, store_id: &str) -> bool {
+    pod.annotations().get(STORE).is_some_and(|id| id == store_id)
+}
+
 /// What a pod says of the start that made it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Marks {
@@ -125,7 +132,7 @@ impl Marks {
     pub(super) fn of(pod: &Pod) -> Option<Self> {
         let note = |key| pod.annotations().get(key).map(String::as_str);
         Some(Self {
-            tag: Tag { bead: note(BEAD)?.into(), epoch: pod.labels().get(EPOCH)?.parse().ok()? },
+            tag: Tag { bead: note(BEAD)?.into(), epoch: note(EPOCH)?.parse().ok()? },
             name: note(SESSION)?.into(),
             deadline: Timestamp(note(DEADLINE)?.parse().ok()?),
         })

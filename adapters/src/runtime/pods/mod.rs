@@ -36,7 +36,7 @@ use tokio::task::AbortHandle;
 pub use self::terminal::attach_terminal;
 use self::{
     feed::{Feed, Seen, Unmet},
-    manifest::{CITY, CONTAINER, STORE, manifest, pod_name},
+    manifest::{CITY, CONTAINER, is_of, manifest, pod_name},
     phase::Phase,
 };
 use super::{
@@ -100,14 +100,10 @@ impl Cluster {
         &self.feed
     }
 
-    fn is_ours(&self, pod: &Pod) -> bool {
-        pod.labels().get(STORE) == Some(&self.store_id)
-    }
-
     /// The pod of this start, asked of the server itself.
     fn tagged(&self, tag: &Tag, name: &SessionName) -> Result<Option<(Pod, Phase)>, String> {
         let pod = cluster::call(self.api.get_opt(&pod_name(name)))?;
-        let Some(pod) = pod.filter(|pod| self.is_ours(pod)) else { return Ok(None) };
+        let Some(pod) = pod.filter(|pod| is_of(pod, &self.store_id)) else { return Ok(None) };
         let Seen { marks, phase } = Seen::of(&pod)?;
         Ok((marks.tag == *tag).then_some((pod, phase)))
     }
@@ -159,7 +155,7 @@ impl Cluster {
                 answer => return answer.map(|_| true).map_err(|error| cluster::explain(&error)),
             }
             let Some(holder) = cluster::call(self.api.get_opt(&name))? else { continue };
-            if !self.is_ours(&holder) {
+            if !is_of(&holder, &self.store_id) {
                 let city = holder.labels().get(CITY).map_or("", String::as_str);
                 return Err(format!(
                     "pod {name} belongs to another store's city `{city}`; \

@@ -11,14 +11,16 @@ use crate::runtime::{child::last_lines, sessions::REMAINS_LINES};
 
 /// Why a container waits, where waiting longer is no use. A pod that cannot be scheduled is waited
 /// for, since an autoscaler may be adding a node.
-const HOPELESS: [&str; 6] = [
+const HOPELESS: [&str; 5] = [
     "ErrImagePull",
-    "ImagePullBackOff",
     "ErrImageNeverPull",
     "InvalidImageName",
     "CreateContainerConfigError",
     "CreateContainerError",
 ];
+
+/// The `ErrImagePull` of a kubelet that has been given many pods at once, and will try again.
+const THROTTLED: &str = "pull QPS exceeded";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Phase {
@@ -29,7 +31,9 @@ pub(super) enum Phase {
     Running,
     /// It has been deleted, and runs until its kubelet has ended it.
     Terminating,
-    /// Nobody knows whether it runs: its node is silent, or it was deleted as it was starting.
+    /// It has been deleted before it was seen to run, and its kubelet has yet to let go of it.
+    Withdrawn,
+    /// Its node is silent, so nobody knows whether it runs.
     Unsure,
     Ended(Exit),
 }
@@ -69,10 +73,11 @@ impl Phase {
         } else if state.running.is_some() {
             if is_deleted { Self::Terminating } else { Self::Running }
         } else if is_deleted {
-            Self::Unsure
+            Self::Withdrawn
         } else if let Some(waiting) = state.waiting {
             let why = because(&waiting.reason, &waiting.message);
-            let is_hopeless = waiting.reason.is_some_and(|reason| HOPELESS.contains(&&*reason));
+            let is_hopeless = waiting.reason.is_some_and(|reason| HOPELESS.contains(&&*reason))
+                && !why.contains(THROTTLED);
             if is_hopeless { Self::Hopeless(why) } else { Self::Pending(why) }
         } else {
             let unscheduled = condition("PodScheduled", "False");
@@ -99,11 +104,47 @@ impl Phase {
                 Condition::Alive { last_activity: Some(last_activity), attached: false }
             }
             Self::Ended(exit) => Condition::Exited(exit.clone()),
-            Self::Pending(_) | Self::Hopeless(_) | Self::Unsure => {
-                self.failure(is_overdue).map_or(Condition::Unknown, |output| {
+            Self::Unsure => Condition::Unknown,
+            Self::Pending(_) | Self::Hopeless(_) | Self::Withdrawn => {
+                self.failure(is_overdue).map_or(Condition::Starting, |output| {
                     Condition::Exited(Exit { status: None, output })
                 })
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn phase(status: Value) -> Phase {
+        Phase::of(&serde_json::from_value(json!({"metadata": {}, "status": status})).unwrap())
+    }
+
+    #[test]
+    fn a_pull_that_the_kubelet_will_try_again_is_waited_for() {
+        for (reason, message, is_hopeless) in [
+            ("ErrImagePull", "not found", true),
+            ("ErrImagePull", "pull QPS exceeded", false),
+            ("ImagePullBackOff", "Back-off pulling image", false),
+        ] {
+            let state = json!({"waiting": {"reason": reason, "message": message}});
+            let phase = phase(json!({"containerStatuses": [{"name": CONTAINER, "state": state}]}));
+            assert_eq!(phase.failure(false).is_some(), is_hopeless, "{message}");
+            assert!(phase.failure(true).unwrap().contains(message));
+        }
+    }
+
+    #[test]
+    fn an_eviction_is_an_exit_with_its_reason() {
+        let evicted =
+            phase(json!({"phase": "Failed", "reason": "Evicted", "message": "low on memory"}));
+        assert_eq!(
+            evicted,
+            Phase::Ended(Exit { status: None, output: "Evicted: low on memory".into() })
+        );
     }
 }

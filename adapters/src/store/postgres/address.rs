@@ -46,6 +46,9 @@ impl Address {
             return Err("it has a `/` or `?` before its `@`; write `%2F`, `%3F` or `%40`".into());
         }
         let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
+        if place.contains(['&', '=']) {
+            return Err("its options do not begin with a `?`".into());
+        }
         let (mut mode, mut authority_file, mut others) = (None, None, Vec::new());
         for option in query.split('&').filter(|option| !option.is_empty()) {
             match option.split_once('=') {
@@ -63,7 +66,9 @@ impl Address {
         if config.get_hosts().is_empty() {
             return Err("it names no host".into());
         }
-        let is_near = config.get_hosts().iter().all(is_this_machine) && authority_file.is_none();
+        let is_near = config.get_hosts().iter().all(is_this_machine)
+            && config.get_hostaddrs().iter().all(IpAddr::is_loopback)
+            && authority_file.is_none();
         config.ssl_mode(match mode {
             Some("disable") => SslMode::Disable,
             None if is_near => SslMode::Disable,
@@ -92,7 +97,9 @@ impl Address {
             };
             roots.add_parsable_certificates(CertificateDer::pem_slice_iter(&pem).flatten());
             if roots.is_empty() {
-                return Err(format!("{source} holds no certificate in PEM"));
+                return Err(format!(
+                    "{source} holds no certificate in PEM; `sslrootcert` names a file, and {AUTHORITY_VARIABLE} holds its text"
+                ));
             }
         }
         #[expect(deprecated, reason = "it lacks post-quantum keys, but `kube` is built on it too")]
@@ -147,6 +154,7 @@ mod tests {
             ("postgresql:///gc?host=%2Frun%2Fpostgresql", SslMode::Disable),
             ("postgres://[::1]:5432/gc?sslrootcert=ca.pem", SslMode::Require),
             ("postgres://127.0.0.1,db.example/gc", SslMode::Require),
+            ("postgres://localhost/gc?hostaddr=192.0.2.1", SslMode::Require),
             ("postgres://db.example/gc?sslmode=disable", SslMode::Disable),
             ("postgres://localhost/gc?sslmode=verify-full", SslMode::Require),
         ] {
@@ -165,6 +173,7 @@ mod tests {
             "postgres://ada:a/hunter2@db/gc",
             "postgres://ada:hunter2/gc",
             "postgres://ada:hunter2@db:port/gc?colour=red",
+            "postgres://db/gc&password=hunter2",
             "host=db password=hunter2",
         ] {
             let told = parse(url).map_or_else(|error| error, |address| address.shown);

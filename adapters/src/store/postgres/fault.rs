@@ -57,9 +57,8 @@ impl Fault {
             error.as_db_error().map_or_else(|| with_causes(error), |it| it.message().into());
         let remedy = match error.code() {
             Some(&SqlState::INVALID_PASSWORD) => "; check GC_STORE_PASSWORD or PGPASSWORD",
-            Some(&SqlState::INVALID_CATALOG_NAME | &SqlState::INVALID_SCHEMA_NAME) => {
-                "; create it first"
-            }
+            Some(&SqlState::INVALID_CATALOG_NAME) => "; create it first",
+            Some(&SqlState::INVALID_SCHEMA_NAME) => "; create the one that `search_path` names",
             Some(&SqlState::INSUFFICIENT_PRIVILEGE) => "; the user must own the database or schema",
             Some(&SqlState::READ_ONLY_SQL_TRANSACTION) => "; name the primary, not a replica",
             Some(&SqlState::UNDEFINED_OBJECT) => "; `gc` needs PostgreSQL 14 or later",

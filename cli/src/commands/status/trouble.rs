@@ -24,7 +24,7 @@ pub(crate) fn troubles(report: &objects::Status) -> Vec<Trouble> {
         add("the city is suspended".into(), "run `gc resume`");
     }
     if let Some(why) = runtime_error {
-        add(why.clone(), "nothing starts or stops until that is put right");
+        add(why.clone(), "what cannot be seen is neither started nor stopped");
     }
     if let Some(why) = &city.config_error {
         let what = format!("the last good config is in force, not the one on disk: {why}");
