@@ -4,8 +4,8 @@ use gc_model::World;
 
 const COMMANDS: u8 = 3;
 
-/// These stay as they are. The first has over a million states at two commands, and the others have
-/// two faults already.
+/// These stay as they are. The first has millions of states at two commands, and the others have two
+/// faults already.
 const AT_THEIR_LIMIT: [&str; 4] =
     ["stale-controller", "death-and-return", "blind-recovery", "blind-deadline"];
 
