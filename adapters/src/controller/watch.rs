@@ -12,7 +12,7 @@ use gc_core::{
     command::{Outcome, Trigger},
     error::Error,
 };
-use notify::{EventKind, RecursiveMode, Watcher};
+use notify::{ErrorKind, EventKind, RecursiveMode, Watcher};
 
 use super::Wake;
 use crate::{
@@ -63,7 +63,7 @@ fn offer_next_change(
         |loaded| (loaded.sources, loaded.warnings),
     );
     let (sender, changes) = mpsc::channel();
-    let watcher = watch_sources(sources, sender.clone());
+    let watcher = watch_sources(&nearest_dirs(&sources), sources, sender.clone());
     if let Err(error) = &watcher {
         let _ = wakes.send(Wake::Trouble(format!(
             "config edits will be noticed only at each patrol: {error}"
@@ -90,15 +90,23 @@ fn is_quiet(changes: &Receiver<()>, period: Duration) -> bool {
 }
 
 /// Editors save by renaming, so it is the directories that are watched.
-fn watch_sources(sources: Vec<PathBuf>, changed: Sender<()>) -> notify::Result<impl Watcher> {
+fn nearest_dirs(sources: &[PathBuf]) -> BTreeSet<PathBuf> {
     let nearest_dir =
         |source: &PathBuf| source.ancestors().find(|dir| dir.is_dir()).map(Path::to_path_buf);
-    let dirs: BTreeSet<_> = sources.iter().filter_map(nearest_dir).collect();
+    sources.iter().filter_map(nearest_dir).collect()
+}
+
+fn watch_sources(
+    dirs: &BTreeSet<PathBuf>,
+    sources: Vec<PathBuf>,
+    changed: Sender<()>,
+) -> notify::Result<impl Watcher + use<>> {
     let matters = move |path: &PathBuf| {
         sources.iter().any(|source| {
             source.starts_with(path) || (path.parent() == Some(source) && path.is_dir())
         })
     };
+    let vanished = changed.clone();
     let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
         let ignorable = |event: notify::Event| {
             matches!(event.kind, EventKind::Access(_)) || !event.paths.iter().any(&matters)
@@ -107,6 +115,28 @@ fn watch_sources(sources: Vec<PathBuf>, changed: Sender<()>) -> notify::Result<i
             let _ = changed.send(());
         }
     })?;
-    dirs.iter().try_for_each(|dir| watcher.watch(dir, RecursiveMode::NonRecursive))?;
+    for dir in dirs {
+        match watcher.watch(dir, RecursiveMode::NonRecursive) {
+            // It was there a moment ago, so an edit is under way.
+            Err(notify::Error { kind: ErrorKind::PathNotFound, .. }) => _ = vanished.send(()),
+            watched => watched?,
+        }
+    }
     Ok(watcher)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_directory_that_goes_before_it_is_watched_is_a_change() {
+        let pack = tempfile::tempdir().unwrap();
+        let sources = vec![pack.path().join("pack.toml")];
+        let dirs = nearest_dirs(&sources);
+        pack.close().unwrap();
+        let (sender, changes) = mpsc::channel();
+        let _watcher = watch_sources(&dirs, sources, sender).unwrap();
+        assert_eq!(changes.try_recv(), Ok(()));
+    }
 }
