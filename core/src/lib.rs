@@ -15,39 +15,66 @@
 
 extern crate alloc;
 
-#[macro_use]
-mod spelling;
+// The layers, lowest first. Each imports only those before it, and a test holds it to that.
 
-pub mod bead;
+#[macro_use]
+mod base;
+
+mod session;
+
+pub mod agent;
+
+pub mod usage;
+
+pub mod tracker;
+
+pub mod checkout;
+
+pub mod workflow;
+
+pub mod attention;
+
 pub mod city;
-pub mod client;
-pub mod command;
-pub mod config;
-pub mod controller;
-pub mod delivery;
-mod dependency;
-pub mod doctor;
-pub mod error;
-pub mod fleet;
-pub mod forecast;
-pub mod health;
-pub mod home;
-pub mod journal;
-pub mod legacy;
-pub mod lifecycle;
-pub mod likeness;
-pub mod limits;
-pub mod names;
-mod ownership;
-pub mod reconcile;
-pub mod resolve;
-pub mod runtime;
-pub mod standing;
-pub mod status;
-pub mod store;
-pub mod tape;
-mod text;
-pub mod time;
-mod transaction;
-pub mod why;
-pub mod work;
+
+// `base` and `session` are private, so that each of their types has one public path. This is the
+// map from those paths to the files.
+pub use self::{
+    base::{error, likeness, limits, names, time},
+    session::{
+        command, config, forecast,
+        machine::{client, controller, stop, tape, tenure},
+        reconcile,
+        records::{bead, delivery, health, home, journal, work},
+        report::{doctor, status, why},
+        resolve,
+        rules::fleet,
+        runtime, store,
+    },
+};
+
+pub mod transfer {
+    //! Import and export.
+
+    pub use crate::session::{
+        records::divergence::Divergence,
+        transfer::{export::export, import::Import, legacy::LegacyBead, outcome::ImportReport},
+    };
+}
+
+pub mod legacy {
+    //! The first name of [`transfer`](crate::transfer).
+
+    pub use crate::transfer::{Divergence, Import, ImportReport, LegacyBead, export};
+}
+
+pub mod lifecycle {
+    //! What blocks a start.
+
+    pub use crate::session::rules::gate::Blocker;
+}
+
+pub mod standing {
+    //! What a session should be doing, and why.
+
+    pub use crate::session::{records::cause::Cause, rules::projection::Desired};
+}
