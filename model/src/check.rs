@@ -10,7 +10,7 @@ use stateright::{Checker, Model};
 use crate::{
     graph::{Along, Graph, Node},
     liveness::{GOALS, fairness::fair_edges},
-    safety::{PROPERTIES, S22},
+    safety::{self, S22},
     story::Story,
     system::System,
     world::World,
@@ -81,7 +81,7 @@ pub fn check(world: World) -> Result<Summary, Failure> {
 
 /// With one property, stateright's breadth-first search ends at the shortest violation.
 pub(crate) fn counterexample(system: &System, property: usize) -> Failure {
-    let name = PROPERTIES[property].name;
+    let name = safety::name(property);
     let Some(path) = system.focused_on(property).checker().spawn_bfs().join().discovery(name)
     else {
         return Failure::Inconsistent(format!("only the exact graph finds {name} violated"));
@@ -119,7 +119,7 @@ fn check_liveness(graph: &Graph) -> Result<Vec<Vec<Node>>, Failure> {
 
 /// The rest of S22: while no timer fires, a quiet city comes to write and issue nothing. This needs no fairness.
 fn check_rest(graph: &Graph) -> Result<(), Failure> {
-    let name = PROPERTIES[S22].name;
+    let name = safety::name(S22);
     graph.restless_edge().map_or(Ok(()), |edge| {
         Err(Failure::Violated(name, lasso(graph, name, edge.0, vec![edge], Along::Untimed).into()))
     })
@@ -148,8 +148,7 @@ fn lasso(graph: &Graph, goal: &str, node: Node, edges: Vec<(Node, usize)>, along
 
 fn check_premises(graph: &Graph) -> Result<Vec<String>, Failure> {
     let world = &graph.system.world;
-    let safety = PROPERTIES
-        .iter()
+    let safety = safety::all()
         .enumerate()
         .filter(|(bit, _)| graph.exercised & (1 << bit) != 0)
         .map(|(_, property)| property.name);

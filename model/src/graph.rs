@@ -29,7 +29,7 @@ pub(crate) struct Graph {
     /// Where each state's edges begin, and after the last, where they end.
     offsets: Vec<usize>,
     /// The safety properties whose premise some step met, as bits.
-    pub(crate) exercised: u32,
+    pub(crate) exercised: u64,
     /// The kinds of fault that some step suffered, as bits.
     faults: u32,
 }

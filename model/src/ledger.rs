@@ -7,7 +7,7 @@ use gc_core::{
     bead::{Bead, Origin, State},
     city::{City, Identity, Pool, Retained},
     config::{Config, IdleSleep, Mode, NamedSession, Scope, Template},
-    delivery::{Mail, Nudge},
+    delivery::{Binding, Mail, Nudge},
     health::{Health, PauseKind},
     names::{AgentId, NamedId, Token, WorkId, qualifier},
     store::{MemoryStore, Record},
@@ -31,7 +31,8 @@ pub struct Ledger {
     pub nudges: Vec<Arc<Nudge>>,
     /// Every identity record.
     pub identities: Vec<Arc<Identity>>,
-    pools: Vec<Arc<Pool>>,
+    pub(crate) pools: Vec<Arc<Pool>>,
+    pub(crate) bindings: Vec<Arc<Binding>>,
 }
 
 impl std::fmt::Debug for Ledger {
@@ -119,6 +120,7 @@ impl Ledger {
             nudges: Vec::new(),
             identities: Vec::new(),
             pools: Vec::new(),
+            bindings: Vec::new(),
         };
         for record in memory.records().cloned() {
             match record {
@@ -130,7 +132,8 @@ impl Ledger {
                 Record::Nudge(nudge) => ledger.nudges.push(nudge),
                 Record::Identity(identity) => ledger.identities.push(identity),
                 Record::Pool(pool) => ledger.pools.push(pool),
-                Record::Binding(_) | Record::Fulfilled(_) => {}
+                Record::Binding(binding) => ledger.bindings.push(binding),
+                Record::Fulfilled(_) => {}
             }
         }
         Self { memory, ..ledger }
@@ -224,6 +227,16 @@ impl Ledger {
             || bead.held
             || self.backing(bead).is_none_or(|template| self.is_shut(template))
             || name_of(bead).is_some_and(|name| self.is_contested(name))
+    }
+
+    /// Whether an outage or a spent budget lets no session of the agent config of `bead` start.
+    pub(crate) fn is_under_embargo(&self, bead: &Bead) -> bool {
+        let Some(template) = self.backing(bead) else { return false };
+        let budgets = template.scopes().map(|scope| format!("{scope}#budget"));
+        let keys =
+            Vec::from_iter(budgets.chain([format!("{}#outage", template.process.account())]));
+        let is_closed = |annex: &&Arc<Pool>| annex.check == Some(Ok(0));
+        self.pools.iter().filter(is_closed).any(|it| keys.contains(&it.template.to_string()))
     }
 
     /// The same of a configured name, whether or not it has a bead.

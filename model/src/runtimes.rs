@@ -4,7 +4,7 @@
 use gc_core::{
     config::Process,
     names::{AgentId, SessionName},
-    runtime::{Condition, Exit, Observation, Sighting, Tag},
+    runtime::{Condition, Exit, Launch, Observation, Sighting, Tag},
 };
 
 use crate::step::Sight;
@@ -26,6 +26,21 @@ pub struct Runtime {
     pub attached: bool,
     /// Whether its bead was ever `active` at its epoch. Only the properties read this.
     pub promoted: bool,
+}
+
+impl Runtime {
+    /// What comes of `launch`.
+    pub(crate) fn of(launch: &Launch) -> Self {
+        Self {
+            tag: launch.tag.clone(),
+            name: launch.name.clone(),
+            template: launch.template.clone(),
+            process: Process { session_live: Vec::new(), ..launch.process.clone() },
+            status: None,
+            attached: false,
+            promoted: false,
+        }
+    }
 }
 
 /// Every runtime of the city, in tag order.

@@ -39,7 +39,7 @@ pub struct State {
     /// What the properties remember.
     pub(crate) history: Interned<History>,
     /// The safety properties that the step to here broke, as bits. Such a state has no successor.
-    pub(crate) broken: u32,
+    pub(crate) broken: u64,
 }
 
 /// A controller, with the model's own record of what it was told.

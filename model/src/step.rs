@@ -112,6 +112,8 @@ pub(crate) struct Remarks {
     pub(crate) outcome: Option<std::sync::Arc<Result<Outcome, Error>>>,
     /// After a pass that had nothing to do: whether another over the same inputs has nothing to do.
     pub(crate) stays_idle: Option<bool>,
+    /// After a command's commit: whether it would have decided the same at that very moment.
+    pub(crate) is_serial: Option<bool>,
 }
 
 /// One step, with the states on both sides.
@@ -206,6 +208,11 @@ impl<'a> Step<'a> {
     /// The same, without its circumstances.
     pub fn command(&self) -> Option<&'a Command> {
         self.invocation().map(|invocation| &invocation.command)
+    }
+
+    /// Whether an import took it.
+    pub(crate) fn is_import(&self) -> bool {
+        matches!(self.command(), Some(Command::Import(_)))
     }
 
     /// The controller that took it, as it was before.

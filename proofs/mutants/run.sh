@@ -2,9 +2,10 @@
 # Applies each seeded bug to a scratch copy of the workspace, and requires the checker to report one
 # of the properties that the patch names.
 #
-#   proofs/mutants/run.sh            every bug
-#   proofs/mutants/run.sh m04 m17    some of them
-#   proofs/mutants/run.sh --apply    only whether every patch still applies
+#   proofs/mutants/run.sh              every bug
+#   proofs/mutants/run.sh m04 m17      some of them
+#   proofs/mutants/run.sh --one-in 20  every twentieth, beginning at one that the commit's hash picks
+#   proofs/mutants/run.sh --apply      only whether every patch still applies
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 root=$PWD
@@ -16,10 +17,19 @@ if [[ ${1-} == --apply ]]; then
   exit
 fi
 
+if [[ ${1-} == --one-in ]]; then
+  stride=${2:?--one-in needs a number}
+  position=$((16#$(git rev-parse HEAD | cut -c1-6)))
+  set --
+  for patch in proofs/mutants/m*.patch; do
+    if ((position++ % stride == 0)); then set -- "$@" "$(basename "$patch" .patch)"; fi
+  done
+fi
+
 patches=()
 for prefix in "${@:-m}"; do
   patches+=("$root/proofs/mutants/$prefix"*.patch)
-  [[ -f ${patches[${#patches[@]} - 1]} ]] || { echo "there is no seeded bug $prefix; they are m01 to m20" >&2; exit 2; }
+  [[ -f ${patches[${#patches[@]} - 1]} ]] || { echo "there is no seeded bug $prefix; see proofs/mutants" >&2; exit 2; }
 done
 
 # One fixed place, so that a second run can reuse the first one's build.
@@ -42,7 +52,7 @@ for patch in "${patches[@]}"; do
   cargo build --quiet -p gc-proofs 2>build.log || { cat build.log >&2; echo "$name does not compile" >&2; exit 1; }
   story=$CARGO_TARGET_DIR/$name.txt
   "$CARGO_TARGET_DIR/debug/gc-proofs" check "$world" >"$story" 2>&1 || true
-  found=$(sed -n 's/^[^ ]*: \([sl][0-9]*\)_.* is violated\.$/\1/p' "$story" | tr sl SL)
+  found=$(sed -n 's/^[^ ]*: \([a-z][0-9]*\)_.* is violated\.$/\1/p' "$story" | tr '[:lower:]' '[:upper:]')
   if [[ -n $found && " $expected " == *" $found "* ]]; then
     echo "caught  $name: $found in $world"
   else

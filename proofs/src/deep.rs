@@ -11,12 +11,12 @@ const AT_THEIR_LIMIT: [&str; 4] =
 
 /// The worlds in which a second fault can compound the first.
 const TWO_FAULTS: [&str; 9] = [
-    "c2-on-demand",
-    "c2-always",
-    "c2-two-names",
-    "c3-same-runtime-name",
-    "c3-other-runtime-name",
-    "c4-commands",
+    "close-on-demand",
+    "close-always",
+    "close-two-names",
+    "duplicates-same-runtime-name",
+    "duplicates-other-runtime-name",
+    "mint-commands",
     "unknown-observations",
     "store-errors",
     "suspension",

@@ -2,6 +2,7 @@
 
 mod orders;
 mod setting;
+mod studies;
 mod worlds;
 
-pub use self::worlds::worlds;
+pub use self::{studies::studies, worlds::worlds};

@@ -1,12 +1,13 @@
 //! Checks worlds from the command line, writes the README's table, and serves the Explorer.
 
 mod deep;
+mod guards;
 mod table;
 
 use std::{error::Error, fs, net::Ipv4Addr, path::Path, process::ExitCode};
 
 use clap::{Parser, Subcommand};
-use gc_model::{System, World, check};
+use gc_model::{System, World, check, study::Study};
 use stateright::Model;
 
 /// Bounded model checking of gc-core.
@@ -34,6 +35,8 @@ enum Task {
     },
     /// Checks every world, and rewrites the table in proofs/README.md.
     Table,
+    /// Prints, for each kind of guard, a world that fails without it. Exits 1 if there is none.
+    Guards,
     /// Opens one world in stateright's Explorer, on loopback.
     Explore {
         /// The world's name.
@@ -55,8 +58,9 @@ fn main() -> ExitCode {
 }
 
 fn run(task: Task) -> Result<(), Box<dyn Error>> {
-    let mut worlds = gc_proofs::worlds();
-    let names: Vec<_> = worlds.iter().map(|world| world.name).collect();
+    let (mut worlds, mut studies) = (gc_proofs::worlds(), gc_proofs::studies());
+    let names = worlds.iter().map(|world| world.name);
+    let names = Vec::from_iter(names.chain(studies.iter().map(|study| study.name)));
     let unknown =
         |name: &str| format!("there is no world `{name}`; the worlds are {}", names.join(", "));
     match task {
@@ -69,9 +73,11 @@ fn run(task: Task) -> Result<(), Box<dyn Error>> {
             let selects = |prefix: &str, name: &str| {
                 name == prefix || (name.starts_with(prefix) && !names.contains(&prefix))
             };
-            worlds.retain(|world| {
-                prefixes.is_empty() || prefixes.iter().any(|prefix| selects(prefix, world.name))
-            });
+            let is_selected = |name: &str| {
+                prefixes.is_empty() || prefixes.iter().any(|prefix| selects(prefix, name))
+            };
+            worlds.retain(|world| is_selected(world.name));
+            studies.retain(|study| is_selected(study.name));
             for world in &mut worlds {
                 if deep {
                     deep::deepen(world);
@@ -80,14 +86,17 @@ fn run(task: Task) -> Result<(), Box<dyn Error>> {
                 world.budget.faults += more_faults;
             }
             check_all(worlds)?;
+            check_studies(&studies, more_faults + u8::from(deep))?;
         }
         Task::Table => {
             let readme = Path::new(env!("CARGO_MANIFEST_DIR")).join("README.md");
             let failed = |error| format!("{}: {error}", readme.display());
             let text = fs::read_to_string(&readme).map_err(failed)?;
             let (before, after) = table::surroundings(&text)?;
-            fs::write(&readme, format!("{before}{}{after}", check_all(worlds)?)).map_err(failed)?;
+            let tables = [check_all(worlds)?, check_studies(&studies, 0)?].join("\n");
+            fs::write(&readme, format!("{before}{tables}{after}")).map_err(failed)?;
         }
+        Task::Guards => print!("{}", guards::table(&worlds)?),
         Task::Explore { world: name, port } => {
             let world = worlds
                 .into_iter()
@@ -114,4 +123,17 @@ fn check_all(worlds: Vec<World>) -> Result<String, String> {
         rows.push((world, summary));
     }
     Ok(table::table(&rows))
+}
+
+/// The same for the worlds of the other machines.
+fn check_studies(studies: &[Study], more_faults: u8) -> Result<String, String> {
+    let mut table = String::from(table::STUDY_HEADINGS);
+    for study in studies {
+        let summary =
+            study.check(more_faults).map_err(|failure| format!("{}: {failure}", study.name))?;
+        let row = table::study_row(study, &summary);
+        println!("{row}");
+        table += &(row + "\n");
+    }
+    Ok(table)
 }

@@ -7,6 +7,8 @@ use gc_core::{
         Action, Ambient, Command, Creation, Idempotency, Placement, Reload, Suspendable, Trigger,
     },
     config::{CitySpec, Config, Fingerprint},
+    store::Record,
+    transfer::Import,
 };
 use gc_model::Order;
 
@@ -46,14 +48,17 @@ pub(crate) fn new_session(template: &str, alias: Option<&str>) -> Order {
     )
 }
 
-/// Every such order has the same idempotency key.
+/// The same order, under the idempotency key that all such orders share.
+pub(crate) fn keyed(mut order: Order) -> Order {
+    let request = Fingerprint::of_texts([order.words.as_str()]);
+    order.invocation.idempotency = Some(Idempotency { key: "k".into(), request });
+    Order { words: order.words + " --key k", ..order }
+}
+
 pub(crate) fn provider_create(provider: &str, message: &str) -> Order {
     let words = format!("provider create {provider} --message {message}");
     let creation = Creation { message: Some(message.into()), ..Creation::of(provider) };
-    let mut order = order(format!("{words} --key k"), Command::ProviderCreate(creation));
-    let request = Fingerprint::of_texts([words.as_str()]);
-    order.invocation.idempotency = Some(Idempotency { key: "k".into(), request });
-    order
+    keyed(order(words, Command::ProviderCreate(creation)))
 }
 
 pub(crate) fn alias(target: &str, alias: &str) -> Order {
@@ -82,10 +87,38 @@ pub(crate) fn mail(to: &str, notify: bool) -> Order {
     )
 }
 
+pub(crate) fn read_mail(id: &str) -> Order {
+    order(format!("mail read {id}"), Command::ReadMail(id.into()))
+}
+
+pub(crate) fn archive_mail(id: &str) -> Order {
+    order(format!("mail archive {id}"), Command::ArchiveMail(id.into()))
+}
+
+pub(crate) fn import(what: &str, native: Vec<Record>) -> Order {
+    let import = Import { native, ..Import::default() };
+    order(format!("import ({what})"), Command::Import(import.into()))
+}
+
+pub(crate) fn create(title: &str, blocked_by: Option<&str>) -> Order {
+    let flag = blocked_by.map(|id| format!(" --blocked-by {id}")).unwrap_or_default();
+    let command = Command::CreateWork {
+        title: title.into(),
+        description: String::new(),
+        blocked_by: blocked_by.into_iter().map(Into::into).collect(),
+        placement: Placement::default(),
+    };
+    order(format!("work create {title}{flag}"), command)
+}
+
 pub(crate) fn sling(target: &str) -> Order {
+    sling_item(target, ITEM)
+}
+
+pub(crate) fn sling_item(target: &str, work: &str) -> Order {
     order(
-        format!("sling {target} {ITEM}"),
-        Command::Sling { target: target.into(), work: ITEM.into() },
+        format!("sling {target} {work}"),
+        Command::Sling { target: target.into(), work: work.into() },
     )
 }
 

@@ -2,10 +2,15 @@
 
 use std::time::Duration;
 
-use gc_model::{Budget, Summary, World};
+use gc_model::{
+    Budget, Summary, World,
+    study::{self, Study},
+};
 
 const OPENING: &str = "<!-- table -->\n";
 const CLOSING: &str = "<!-- /table -->";
+pub(crate) const STUDY_HEADINGS: &str =
+    "| Other world | States | Seconds | Bounds | Premises reached |\n|---|--:|--:|---|---|\n";
 
 /// The text of `readme` before and after its table.
 pub(crate) fn surroundings(readme: &str) -> Result<(&str, &str), String> {
@@ -37,6 +42,12 @@ pub(crate) fn row(world: &World, summary: &Summary) -> String {
         bounds(world),
         ranges(&summary.exercised)
     )
+}
+
+pub(crate) fn study_row(study: &Study, summary: &study::Summary) -> String {
+    let (states, seconds) = (summary.states, summary.time.as_secs_f64());
+    let Study { name, bounds, .. } = study;
+    format!("| `{name}` | {states} | {seconds:.1} | {bounds} | {} |", ranges(&summary.exercised))
 }
 
 fn bounds(world: &World) -> String {

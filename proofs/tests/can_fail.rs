@@ -15,7 +15,7 @@ fn violation(name: &str, defect: Defect) -> (&'static str, Story) {
 
 #[test]
 fn a_store_that_ignores_guards_yields_the_shortest_counterexample() {
-    let (property, story) = violation("c2-on-demand", Defect::GuardsIgnored);
+    let (property, story) = violation("close-on-demand", Defect::GuardsIgnored);
     assert_eq!(property, "s5_close_is_final", "{story}");
     assert_eq!(
         story.steps,
@@ -28,15 +28,20 @@ fn a_store_that_ignores_guards_yields_the_shortest_counterexample() {
     );
 }
 
+/// Two equal requests would write the same records, which S37 alone would notice. These differ.
 #[test]
 fn a_store_that_ignores_guards_lets_two_requests_share_a_key() {
-    let (property, story) = violation("idempotent-creation", Defect::GuardsIgnored);
-    assert_eq!(property, "s28_one_key_gives_one_session", "{story}");
+    let defect = Some(Defect::GuardsIgnored);
+    let result = check(World { defect, repeats: false, ..world("idempotent-creation") });
+    assert!(
+        matches!(result, Err(Failure::Violated("s28_one_key_gives_one_session", _))),
+        "{result:?}"
+    );
 }
 
 #[test]
 fn a_runtime_that_shares_names_lets_a_late_start_run_twice() {
-    let (property, story) = violation("c1-failed-starts", Defect::NamesShared);
+    let (property, story) = violation("life-failed-starts", Defect::NamesShared);
     assert_eq!(property, "s2_one_live_runtime", "{story}");
     assert!(story.steps.iter().any(|step| step.contains("Lease timer of gc-1 due")), "{story}");
 }
@@ -50,7 +55,7 @@ fn two_hosts_of_one_name_take_each_others_sessions_for_gone() {
 
 #[test]
 fn stops_that_end_nothing_yield_a_lasso() {
-    let (property, story) = violation("c2-always", Defect::StopsIgnored);
+    let (property, story) = violation("close-always", Defect::StopsIgnored);
     assert_eq!(property, "l1_always_names_run", "{story}");
     let cycle = story.cycle.expect("a liveness failure has a cycle");
     assert!(cycle.iter().any(|step| step == "the stop of gc-1#1 lands"), "{cycle:?}");
@@ -106,7 +111,7 @@ fn a_world_that_misses_a_premise_or_a_witness_fails() {
     let result = check(World {
         exercises: vec!["S5", "S26", "L9"],
         witnesses: vec![backwards],
-        ..world("c2-always")
+        ..world("close-always")
     });
     assert!(
         matches!(&result, Err(Failure::Vacuous(missing)) if *missing == ["S26", "L9", "a mint before the close"]),
@@ -117,7 +122,7 @@ fn a_world_that_misses_a_premise_or_a_witness_fails() {
 #[test]
 fn every_property_is_exercised_by_some_world() {
     let worlds = gc_proofs::worlds();
-    let numbers = (1..=28)
+    let numbers = (1..=44)
         .map(|number| format!("S{number}"))
         .chain((1..=12).map(|number| format!("L{number}")));
     let missing: Vec<_> = numbers

@@ -9,5 +9,11 @@ fn main() {
             Ok(())
         })
     });
-    libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit();
+    let others = gc_proofs::studies().into_iter().map(|study| {
+        Trial::test(study.name, move || {
+            study.check(0)?;
+            Ok(())
+        })
+    });
+    libtest_mimic::run(&Arguments::from_args(), trials.chain(others).collect()).exit();
 }

@@ -10,7 +10,7 @@ use gc_core::{
 use stateright::Model;
 use toml::{Table, Value};
 
-use self::setting::{bead_seed, city_toml, work_seed};
+use self::setting::{bead_seed, city_toml, export_line, further_seeds, work_seed};
 use crate::{
     clock::Due,
     interned::Interned,
@@ -93,6 +93,9 @@ pub(crate) fn write(system: &System, run: &[(State, Action)], moral: Moral, rule
     let beads = opening.into_iter().flat_map(|store| store.beads()).map(bead_seed).collect();
     let work =
         opening.into_iter().flat_map(|store| &store.work).map(|work| work_seed(work)).collect();
+    if let Some(lines) = opening.map(|store| further_seeds(store)).filter(|it| !it.is_empty()) {
+        text += &format!("lines = {}\n", Value::from(lines));
+    }
     for (key, rows) in [("beads", beads), ("work", work), ("step", steps)] {
         let rows: String =
             rows.into_iter().map(|row| format!("  {},\n", Value::from(row))).collect();
@@ -256,7 +259,12 @@ impl Scribe<'_> {
                 let verb = reload.fence.map_or("reload".into(), |it| format!("save --fence {it}"));
                 (verb, text(reload.offered.as_deref().map_or(refused, city_toml)))
             }
+            Command::Import(_) => ("import".into(), None),
             _ => (words.to_owned(), None),
+        };
+        let lines = match &invocation.command {
+            Command::Import(import) => texts(import.native.iter().map(export_line)),
+            _ => None,
         };
         let rig = if let Ambient::Rig(rig) = &invocation.rig { Some(rig) } else { None };
         let words =
@@ -265,6 +273,7 @@ impl Scribe<'_> {
         table([
             ("do", text(format!("begin {name} {words}"))),
             ("config", config),
+            ("lines", lines),
             ("rig", rig.and_then(text)),
             ("as", caller.and_then(|caller| text(&caller.bead))),
             ("epoch", caller.and_then(|caller| caller.epoch).map(Value::from)),

@@ -2,14 +2,16 @@
 
 use gc_core::{
     bead::{Bead, Origin},
+    city::Identity,
     config::{Config, IdleSleep, Mode, Scope, Template, WakeMode},
     names::{base_name, qualifier},
+    store::Record,
     work::Work,
 };
 use toml::{Table, Value};
 
 use super::{table, text, texts};
-use crate::ledger::name_of;
+use crate::ledger::{Ledger, name_of};
 
 pub(super) fn bead_seed(bead: &Bead) -> Table {
     let flag = |is_set: bool| is_set.then_some(true.into());
@@ -42,6 +44,27 @@ pub(super) fn work_seed(work: &Work) -> Table {
         ("blocked_by", texts(&work.waiting_for).filter(|_| !work.waiting_for.is_empty())),
         ("rig", work.rig.as_ref().and_then(text)),
     ])
+}
+
+/// A record as a line of an export.
+pub(super) fn export_line(record: &Record) -> String {
+    serde_json::json!({"_type": "gc.v1", "record": record}).to_string()
+}
+
+/// The starting records that have no table of their own in a case.
+pub(super) fn further_seeds(store: &Ledger) -> Vec<Value> {
+    let follows_from_beads = |identity: &Identity| {
+        let carries_it = |bead: &Bead| {
+            name_of(bead) == Some(&identity.id) && bead.generation() == Some(identity.generation)
+        };
+        identity.retained.is_none() && store.beads().any(carries_it)
+    };
+    let further = store.memory.records().filter(|record| match record {
+        Record::City(_) | Record::Config(_) | Record::Bead(_) | Record::Work(_) => false,
+        Record::Identity(identity) => !follows_from_beads(identity),
+        _ => true,
+    });
+    further.map(|record| export_line(record).into()).collect()
 }
 
 fn cap(cap: Option<u32>) -> Option<Value> {

@@ -29,7 +29,8 @@ pub(super) fn s24_drift_keeps_the_session(step: &Step<'_>) -> Finding {
         .attempts_from_rest()
         .filter(|change| change.old.is_some() && is_unasked(step, *change));
     each(drifting, |(old, new)| {
-        let is_blocked = store.is_blocked(old) || is_quarantined(old);
+        let is_blocked =
+            store.is_blocked(old) || is_quarantined(old) || store.is_under_embargo(old);
         let keeps_intent = new.wake_pending || !old.wake_pending || new.epoch > old.epoch;
         (new.held, new.pinned) == (old.held, old.pinned)
             && (keeps_intent || store.backing(old).is_none())

@@ -1,12 +1,12 @@
 //! One identity has one bead, one runtime and its own names.
 
 use gc_core::{
-    bead::{Bead, Origin},
+    bead::{Bead, Origin, State},
     command::{Action, Command, Outcome, Placement},
     error::Code,
     health::Health,
     journal::Reason,
-    names::{NamedId, WorkId},
+    names::{NamedId, WorkId, base_name, qualifier},
 };
 
 use super::{Finding, each};
@@ -149,5 +149,33 @@ pub(super) fn s28_one_key_gives_one_session(step: &Step<'_>) -> Finding {
                 Some(Err(error)) => is_repeat != (error.code == Code::IdempotencyMismatch),
                 None => true,
             }
+    })
+}
+
+/// Closing the top-ranked of a name's duplicates leaves none of the others eligible.
+pub(super) fn s35_closing_the_winner_promotes_no_loser(step: &Step<'_>) -> Finding {
+    let (before, after) = step.stores();
+    let is_ending = |bead: &Bead| bead.closing || bead.state == State::Closed;
+    let closed = step.edited().filter(|(old, new)| is_ending(new) && !is_ending(old));
+    let winners = closed.filter_map(|(old, _)| Some((name_of(old)?, old))).filter(|(name, old)| {
+        let top = before.canonical(name).max_by_key(|it| (generation(it), it.created_at, &it.id));
+        before.canonical(name).count() > 1 && top == Some(*old)
+    });
+    each(winners, |(name, winner)| after.canonical(name).all(|bead| bead.id == winner.id))
+}
+
+/// No session is given an alias that a named session goes by in the same rig, in the city around
+/// it or in a rig inside it, whether in full or without its pack's prefix.
+pub(super) fn s42_no_alias_hides_a_name(step: &Step<'_>) -> Finding {
+    let renamed = step.changes.iter().filter(|change| {
+        name_of(change.new).is_none() && change.old.is_none_or(|old| old.alias != change.new.alias)
+    });
+    each(renamed.filter_map(|change| change.new.alias.as_ref()), |alias| {
+        let (rig, name) = (qualifier(alias.as_str()), base_name(alias.as_str()));
+        step.after.store.config.named_sessions().all(|named| {
+            let (other_rig, other) = (qualifier(named.id.as_str()), base_name(named.id.as_str()));
+            let are_apart = rig.zip(other_rig).is_some_and(|(rig, other)| rig != other);
+            are_apart || (other != name && other.split_once('.').is_none_or(|it| it.1 != name))
+        })
     })
 }

@@ -1,7 +1,9 @@
 //! What must never happen. Each property judges one step, and says whether its premise was met, so
 //! that a world can demand that it was not true only for want of a case.
 
+mod commits;
 mod config;
+mod delivery;
 mod demand;
 mod identity;
 mod lifecycle;
@@ -83,14 +85,49 @@ pub const PROPERTIES: [Property; 30] = properties![
     runs::limit_of_epochs_and_beads,
 ];
 
+/// S30 and those after it. They stand apart because the length of [`PROPERTIES`] is part of its type.
+const FURTHER: [Property; 15] = properties![
+    delivery::s30_nudges_go_in_order,
+    delivery::s31_bindings_end_at_close,
+    ownership::s32_a_stopping_session_claims_nothing,
+    runs::s33_a_lost_start_gives_its_wake_back,
+    ownership::s34_readiness_follows_the_blockers,
+    identity::s35_closing_the_winner_promotes_no_loser,
+    commits::s36_only_the_leader_commits,
+    commits::s37_commands_are_serializable,
+    commits::s38_a_pass_undoes_no_command,
+    commits::s39_no_record_is_overwritten,
+    delivery::s40_a_former_owner_is_told,
+    delivery::s41_waiting_notices_are_true,
+    identity::s42_no_alias_hides_a_name,
+    runs::s43_manual_sessions_outlast_a_suspension,
+    ownership::s44_an_owner_is_never_retired,
+];
+
+pub(crate) const COUNT: usize = PROPERTIES.len() + FURTHER.len();
+
+/// Every safety property.
+pub fn all() -> impl Iterator<Item = &'static Property> {
+    PROPERTIES.iter().chain(&FURTHER)
+}
+
+/// The name of the property at this position in [`all`].
+pub(crate) fn name(position: usize) -> &'static str {
+    all().nth(position).map_or("an unknown property", |property| property.name)
+}
+
+/// An import takes duplicates and stale owners as they are, for repair and `gc doctor` to find. So
+/// only the properties about what the city already holds apply to it.
+const OF_IMPORTS: [&str; 5] = ["s5_", "s6_", "s13_", "s37_", "s39_"];
+
 /// The position of S22, part of which is about cycles.
 pub(crate) const S22: usize = 21;
 
-/// What all the properties make of one step, as bits by position in [`PROPERTIES`].
+/// What all the properties make of one step, as bits by position in [`all`].
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Judgement {
-    pub(crate) exercised: u32,
-    pub(crate) broken: u32,
+    pub(crate) exercised: u64,
+    pub(crate) broken: u64,
 }
 
 pub(crate) fn judge(step: &Step<'_>) -> Judgement {
@@ -102,7 +139,10 @@ pub(crate) fn judge(step: &Step<'_>) -> Judgement {
     ) {
         return judgement;
     }
-    for (position, property) in PROPERTIES.iter().enumerate() {
+    for (position, property) in all().enumerate() {
+        if step.is_import() && !OF_IMPORTS.iter().any(|it| property.name.starts_with(it)) {
+            continue;
+        }
         match (property.judge)(step) {
             Finding::Vacuous => {}
             Finding::Held => judgement.exercised |= 1 << position,

@@ -4,13 +4,13 @@ use gc_core::{
     bead::{Bead, Origin, State},
     command::{Ambient, Command, Creation, Outcome, Placement},
     error::Code,
-    names::{AgentId, base_name, qualifier},
-    work::WorkStatus,
+    names::{AgentId, WorkId, base_name, qualifier},
+    work::{Work, WorkStatus},
 };
 
 use super::{Finding, each};
 use crate::{
-    ledger::{answers_to, identity_of},
+    ledger::{Ledger, answers_to, identity_of},
     step::Step,
 };
 
@@ -158,4 +158,48 @@ pub(super) fn s23_resolution_stays_in_its_namespace(step: &Step<'_>) -> Finding 
         _ => return Finding::Vacuous,
     };
     each([holds], |holds| holds)
+}
+
+/// An item goes to a session by that session's own claim only while the session is not stopping.
+pub(super) fn s32_a_stopping_session_claims_nothing(step: &Step<'_>) -> Finding {
+    let (before, after) = step.stores();
+    let is_claim = matches!(
+        step.command(),
+        Some(Command::Claim(_) | Command::ClaimFirst(_) | Command::Hook { claim: true })
+    );
+    let claimed = after.work.iter().filter(|work| is_claim && before.owner(&work.id).is_none());
+    let owners = claimed.filter_map(|work| before.bead(work.assignee.as_ref()?.as_str()));
+    each(owners, |owner| owner.run.as_ref().is_none_or(|run| run.stopping.is_none()))
+}
+
+/// An item waits for exactly those of its blockers that are unfinished. The other properties take
+/// `waiting_for` on trust, and this is why they may. An import can bring an item that differs.
+pub(super) fn s34_readiness_follows_the_blockers(step: &Step<'_>) -> Finding {
+    let is_right = |store: &Ledger, work: &Work| {
+        let is_unfinished = |id: &&WorkId| {
+            store.work.iter().any(|other| other.id == **id && other.status != WorkStatus::Closed)
+        };
+        work.blocked_by.iter().filter(is_unfinished).eq(&work.waiting_for)
+    };
+    let (before, after) = step.stores();
+    let was_right = |id: &WorkId| before.work.iter().all(|it| it.id != *id || is_right(before, it));
+    let blocked = after
+        .work
+        .iter()
+        .filter(|work| step.wrote() && !work.blocked_by.is_empty() && was_right(&work.id));
+    each(blocked, |work| is_right(after, work))
+}
+
+/// A bead that owns unfinished work is not drained, and keeps its eligibility and its generated
+/// alias, unless it is a named one that has lost to a duplicate.
+pub(super) fn s44_an_owner_is_never_retired(step: &Step<'_>) -> Finding {
+    let retired = step.edited().filter(|(old, new)| {
+        (new.state == State::Drained && old.state != State::Drained)
+            || (old.origin == Origin::Ephemeral && old.eligible && !new.eligible)
+            || (old.alias_is_generated
+                && old.eligible
+                && old.alias.is_some()
+                && new.alias.is_none())
+    });
+    each(retired, |(old, _)| step.before.store.work_of(old).next().is_none())
 }

@@ -1,14 +1,14 @@
 //! Starts, promotions and stops, and how they match the runtimes.
 
 use gc_core::{
-    bead::{Origin, State},
+    bead::{Origin, State, StopReason},
     runtime::Effect,
 };
 
 use super::{Finding, each};
 use crate::{
     clock::NOW,
-    ledger::{is_quarantined, is_up, takes_slot},
+    ledger::{is_over, is_quarantined, is_up, takes_slot},
     state::{Call, Post},
     step::{Action, Step},
 };
@@ -95,6 +95,28 @@ pub(super) fn s29_a_standby_undoes_no_stop(step: &Step<'_>) -> Finding {
     let is_standby = step.seat().is_some_and(|seat| seat.post == Post::Standby);
     let wrote = is_standby && step.applied() && step.before.store.city.stopped;
     each(wrote.then_some(&step.after.store.city), |city| city.stopped)
+}
+
+/// A start that spent a wake, and ends with no failure, stop or runtime to show for it, leaves that
+/// wake pending again.
+pub(super) fn s33_a_lost_start_gives_its_wake_back(step: &Step<'_>) -> Finding {
+    let lost = step.edited().filter(|(old, new)| {
+        let was_woken = old.run.as_ref().is_some_and(|run| run.woken_at.is_some());
+        let has_exit = new.last_exit.as_ref().is_some_and(|exit| exit.epoch == old.epoch);
+        old.state == State::Creating && is_up(old) && was_woken && !takes_slot(new) && !has_exit
+    });
+    each(lost.filter(|(_, new)| !is_over(new)), |(_, new)| new.wake_pending)
+}
+
+/// A manual session that a suspension has stopped is left with a wake, which the resume then serves.
+pub(super) fn s43_manual_sessions_outlast_a_suspension(step: &Step<'_>) -> Finding {
+    let stopped = step.edited().filter(|(old, new)| {
+        let mark = old.run.as_ref().and_then(|run| run.stopping);
+        old.origin == Origin::Manual
+            && mark == Some(StopReason::ConfigSuspended)
+            && !takes_slot(new)
+    });
+    each(stopped.filter(|(_, new)| !is_over(new) && !new.held), |(_, new)| new.wake_pending)
 }
 
 /// The controller starts and mints no more than the world's budgets can explain.

@@ -6,13 +6,14 @@ use gc_core::{
     client::{Client, Presence, Reply, Request},
     command::{self, Ambient, Caller, Command, Invocation},
     runtime::Tag,
-    store::Verdict,
+    store::{Commit, Snapshot, Verdict, Write},
     time::Clock,
 };
 
 use super::System;
 use crate::{
-    clock::{Due, under_every_clock},
+    clock::{Due, NOW, under_every_clock},
+    guards::Author,
     interned::{Interned, Memo, Table},
     ledger::Ledger,
     runtimes::Runtimes,
@@ -161,12 +162,16 @@ impl System {
         let Surroundings { errand, store, served, runtimes } = surroundings;
         let (mut next, mut written, mut verdict) =
             (Errand::clone(errand), store.clone(), None::<Verdict>);
+        let mut is_serial = None;
         let presence = if *served { Presence::Running } else { Presence::Absent };
         next.client.reply(match (errand.client.request(), runtimes) {
             (Request::Read, _) => Reply::Read(&store.memory, clock, presence),
             (Request::Commit(commit), _) => {
-                let (store, given) = self.apply(store, commit);
-                written = store;
+                let (after, given) = self.apply(store, commit, Author::Command);
+                if given == Verdict::Applied {
+                    is_serial = decides_alike(&errand.client, commit, store, presence);
+                }
+                written = after;
                 Reply::Committed(*verdict.insert(given))
             }
             (Request::Observe, Some(runtimes)) => Reply::Observed(runtimes.observe(&Sight::Clear)),
@@ -179,7 +184,33 @@ impl System {
         Move {
             errand: outcome.is_none().then(|| self.tables.clients.errands.intern(next)),
             store: written,
-            remarks: Remarks { verdict, outcome, stays_idle: None },
+            remarks: Remarks { verdict, outcome, stays_idle: None, is_serial },
         }
     }
+}
+
+/// Whether `client` would write the same as `commit` if it read `store` only now. `None` where it
+/// need not: a prune takes what was retired when it looked, and any free ID is as good as another.
+fn decides_alike(
+    client: &Client,
+    commit: &Commit,
+    store: &Ledger,
+    presence: Presence,
+) -> Option<bool> {
+    let last_serial = store.memory.last_serial().ok()?;
+    let is_overtaken = |write: &Write| match write {
+        Write::Put(record) => {
+            let key = record.key();
+            key.serial().is_some_and(|it| it < last_serial) && store.memory.get(&key) == Ok(None)
+        }
+        Write::Delete(_) => false,
+    };
+    let invocation = client.invocation();
+    if matches!(invocation.command, Command::Prune { .. }) || commit.writes.iter().any(is_overtaken)
+    {
+        return None;
+    }
+    let mut fresh = Client::new(invocation.clone());
+    fresh.reply(Reply::Read(&store.memory, &NOW, presence));
+    Some(matches!(fresh.request(), Request::Commit(now) if now.writes == commit.writes))
 }

@@ -14,6 +14,7 @@ use gc_core::{
 use super::System;
 use crate::{
     clock::{Due, NOW, under_every_clock},
+    guards::Author,
     interned::{Interned, Memo, Table},
     ledger::Ledger,
     runtimes::Runtimes,
@@ -246,7 +247,7 @@ impl System {
     fn commit(&self, seat: Seated, store: Store) -> (Seated, Store, Verdict) {
         self.tables.controllers.commits.get((seat, store), |(seat, store)| {
             let (store, verdict) = match seat.controller.request() {
-                Request::Commit([commit, ..]) => self.apply(store, commit),
+                Request::Commit([commit, ..]) => self.apply(store, commit, Author::Controller),
                 _ => (store.clone(), Verdict::Conflict),
             };
             (self.answer(Seat::clone(seat), Reply::Committed(&[verdict])), store, verdict)

@@ -1,6 +1,5 @@
 //! What happens outside `gc`: effects land, runtimes end, machines fail, and at last all goes quiet.
 
-use gc_core::config::Process;
 use gc_core::runtime::{Delivery, Effect, Launch, Report, Tag};
 
 use super::System;
@@ -152,15 +151,7 @@ impl System {
     }
 
     fn start_runtime(&self, state: &mut State, launch: &Launch) -> Result<(), String> {
-        let runtime = Runtime {
-            tag: launch.tag.clone(),
-            name: launch.name.clone(),
-            template: launch.template.clone(),
-            process: Process { session_live: Vec::new(), ..launch.process.clone() },
-            status: None,
-            attached: false,
-            promoted: false,
-        };
+        let runtime = Runtime::of(launch);
         let is_away = |tag: &Tag| state.started_away.contains(tag);
         let unseen = (state.runtimes.live())
             .any(|it| it.name == launch.name && is_away(&it.tag) != is_away(&launch.tag));

@@ -17,6 +17,7 @@ use stateright::{Model, Property};
 pub use self::replay::replay;
 use self::{clients::Clients, controllers::Controllers};
 use crate::{
+    guards::{Author, Probe},
     history::History,
     interned::{Interned, Table},
     ledger::Ledger,
@@ -35,6 +36,8 @@ pub struct System {
     tables: Arc<Tables>,
     /// The only safety property to report, so that the search ends at its shortest violation.
     focus: Option<usize>,
+    /// For a study of the guards: what the store notes of them, and the kind that it ignores.
+    probe: Option<Arc<Probe>>,
 }
 
 #[derive(Default)]
@@ -51,7 +54,11 @@ struct Tables {
 impl System {
     /// The system of `world`.
     pub fn new(world: World) -> Self {
-        Self { world: Arc::new(world), tables: Arc::default(), focus: None }
+        Self { world: Arc::new(world), tables: Arc::default(), focus: None, probe: None }
+    }
+
+    pub(crate) fn probed(world: World, probe: Arc<Probe>) -> Self {
+        Self { probe: Some(probe), ..Self::new(world) }
     }
 
     pub(crate) fn focused_on(&self, property: usize) -> Self {
@@ -115,9 +122,17 @@ impl System {
     }
 
     /// Tries `commit` on the reference store.
-    fn apply(&self, store: &Interned<Ledger>, commit: &Commit) -> (Interned<Ledger>, Verdict) {
+    fn apply(
+        &self,
+        store: &Interned<Ledger>,
+        commit: &Commit,
+        author: Author,
+    ) -> (Interned<Ledger>, Verdict) {
         let mut memory = store.memory.clone();
-        if self.world.defect == Some(Defect::GuardsIgnored) {
+        let is_waved_through = |probe: &Arc<Probe>| probe.waves_through(commit, author, &memory);
+        if self.world.defect == Some(Defect::GuardsIgnored)
+            || self.probe.as_ref().is_some_and(is_waved_through)
+        {
             commit.writes.iter().for_each(|write| memory.write(write));
         } else if memory.commit(commit) != Ok(Verdict::Applied) {
             return (store.clone(), Verdict::Conflict);
@@ -166,8 +181,8 @@ impl Model for System {
         macro_rules! unbroken {
             ($($bit:literal)+) => { [$(|_, state| state.broken & (1 << $bit) == 0),+] };
         }
-        let conditions: [fn(&Self, &State) -> bool; safety::PROPERTIES.len()] = unbroken!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29);
-        let all = safety::PROPERTIES.iter().zip(conditions).enumerate();
+        let conditions: [fn(&Self, &State) -> bool; safety::COUNT] = unbroken!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32 33 34 35 36 37 38 39 40 41 42 43 44);
+        let all = safety::all().zip(conditions).enumerate();
         all.filter(|(position, _)| self.focus.is_none_or(|focus| focus == *position))
             .map(|(_, (property, condition))| Property::always(property.name, condition))
             .collect()

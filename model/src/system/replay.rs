@@ -21,7 +21,7 @@ use crate::{
     history::{History, Wake},
     ledger::Ledger,
     runtimes::{Runtime, Runtimes},
-    safety::PROPERTIES,
+    safety,
     state::{Call, Seat, State},
     step::{Action, Turn},
     story,
@@ -133,7 +133,7 @@ impl Player {
             self.system
                 .advance(&self.state, &Action::Controller(0, turn), |step, _| story::tell(step));
         let mut broken =
-            PROPERTIES.iter().enumerate().filter(|(bit, _)| after.broken & (1 << bit) != 0);
+            safety::all().enumerate().filter(|(bit, _)| after.broken & (1 << bit) != 0);
         // The limit on epochs follows from a world's budgets, and a real city has none.
         if let Some((_, property)) =
             broken.find(|(_, property)| !property.name.starts_with("limit"))

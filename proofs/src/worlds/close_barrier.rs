@@ -1,4 +1,4 @@
-//! C2: three clients close, wake and assign to one name at once.
+//! Three clients close, wake and assign to one name at once.
 
 use gc_core::{
     command::Action::{Close, Wake},
@@ -11,7 +11,11 @@ use gc_model::{Fault, World};
 use crate::{orders::*, setting::*};
 
 pub(super) fn worlds() -> Vec<World> {
-    vec![barrier("c2-on-demand", Mode::OnDemand), barrier("c2-always", Mode::Always), two_names()]
+    vec![
+        barrier("close-on-demand", Mode::OnDemand),
+        barrier("close-always", Mode::Always),
+        two_names(),
+    ]
 }
 
 fn barrier(name: &'static str, mode: Mode) -> World {
@@ -59,6 +63,6 @@ fn two_names() -> World {
                 |step| promotes(step, "gc-3"),
             ],
         )],
-        ..World::new("c2-two-names", valid(spec([capped(1, agent(WORKER))], names)))
+        ..World::new("close-two-names", valid(spec([capped(1, agent(WORKER))], names)))
     }
 }

@@ -1,4 +1,4 @@
-//! C6: the config is edited, and edited back, while commands hold what they read before.
+//! The config is edited, and edited back, while commands hold what they read before.
 
 use gc_core::{
     bead::{Bead, Origin, State, StopReason},
@@ -81,7 +81,7 @@ fn drift() -> World {
                 },
             ],
         )],
-        ..World::new("c6-drift", valid(on_demand(pooled())))
+        ..World::new("edit-drift", valid(on_demand(pooled())))
     }
 }
 
@@ -103,7 +103,7 @@ fn removal() -> World {
             "a re-added name resumes the same bead",
             &[|step| moves(step, State::Active, State::Orphaned), |step| promotes(step, "gc-1")],
         )],
-        ..World::new("c6-removal", valid(on_demand(pooled())))
+        ..World::new("edit-removal", valid(on_demand(pooled())))
     }
 }
 
@@ -125,7 +125,7 @@ fn reserved_name() -> World {
             "a wake that read the old config loses, and then finds no such name",
             &[|step| step.lost(), |step| step.refused(gc_core::error::Code::SessionNotFound)],
         )],
-        ..World::new("c6-reserved-name", valid(on_demand(worker())))
+        ..World::new("edit-reserved-name", valid(on_demand(worker())))
     }
 }
 
@@ -154,7 +154,7 @@ fn template_change() -> World {
                         .any(|runtime| runtime.template.as_str() == "other")
             }],
         )],
-        ..World::new("c6-template-change", valid(city(WORKER)))
+        ..World::new("edit-template-change", valid(city(WORKER)))
     }
 }
 
@@ -171,7 +171,7 @@ fn removal_while_closing() -> World {
             "retained demand is dropped with its name",
             &[|step| step.says(&Reason::RetainedDemandDropped)],
         )],
-        ..World::new("c6-removal-while-closing", valid(on_demand(worker())))
+        ..World::new("edit-removal-while-closing", valid(on_demand(worker())))
     }
 }
 
@@ -197,7 +197,7 @@ fn pool_edits() -> World {
             "an orphaned ephemeral is replaced, and not revived, when its config returns",
             &[|step| moves(step, State::Active, State::Orphaned), |step| promotes(step, "gc-2")],
         )],
-        ..World::new("c6-pool", valid(city(pooled())))
+        ..World::new("edit-pool", valid(city(pooled())))
     }
 }
 
@@ -233,6 +233,6 @@ fn invalid_edits() -> World {
                 ],
             ),
         ],
-        ..World::new("c6-invalid-edits", valid(on_demand(worker())))
+        ..World::new("edit-invalid-edits", valid(on_demand(worker())))
     }
 }

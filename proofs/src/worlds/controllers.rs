@@ -1,4 +1,4 @@
-//! C5: the controller crashes, is stopped, is replaced, or is misinformed.
+//! The controller crashes, is stopped, is replaced, or is misinformed.
 
 use gc_core::{
     bead::{Origin, State},
@@ -53,7 +53,7 @@ fn crash() -> World {
                 ],
             ),
         ],
-        ..World::new("c5-crash", valid(mayor_on(agent(WORKER), Mode::Always)))
+        ..World::new("controller-crash", valid(mayor_on(agent(WORKER), Mode::Always)))
     }
 }
 
@@ -62,7 +62,7 @@ fn crashed_wake() -> World {
         orders: vec![session(Wake, MAYOR), session(Suspend, MAYOR)],
         faults: vec![Fault::Crash],
         budget: budget(2, 1),
-        exercises: numbers("S2 S4 S13 S20 L2 L3 L8"),
+        exercises: numbers("S2 S4 S13 S20 S33 L2 L3 L8"),
         witnesses: vec![witness(
             "a wake that a lost start had spent is restored, and served",
             &[
@@ -73,7 +73,7 @@ fn crashed_wake() -> World {
                 |step| promotes(step, "gc-1"),
             ],
         )],
-        ..World::new("c5-crashed-wake", valid(mayor_on(agent(WORKER), Mode::OnDemand)))
+        ..World::new("controller-crashed-wake", valid(mayor_on(agent(WORKER), Mode::OnDemand)))
     }
 }
 
@@ -96,7 +96,7 @@ fn city_stop() -> World {
                 |step| promotes(step, "gc-1"),
             ],
         )],
-        ..World::new("c5-stop", valid(mayor_on(agent(WORKER), Mode::OnDemand)))
+        ..World::new("controller-stop", valid(mayor_on(agent(WORKER), Mode::OnDemand)))
     }
 }
 
@@ -113,7 +113,7 @@ fn pool_stop() -> World {
             "a worker that owns work is resumed as itself",
             &[|step| step.after.controllers() == 0, |step| promotes(step, "gc-1")],
         )],
-        ..World::new("c5-stop-pool", valid(spec([capped(1, agent(WORKER))], [])))
+        ..World::new("controller-stop-pool", valid(spec([capped(1, agent(WORKER))], [])))
     }
 }
 
@@ -138,7 +138,7 @@ fn reboot() -> World {
                 },
             ],
         )],
-        ..World::new("c5-reboot", valid(mayor_on(agent(WORKER), Mode::OnDemand)))
+        ..World::new("controller-reboot", valid(mayor_on(agent(WORKER), Mode::OnDemand)))
     }
 }
 
@@ -179,7 +179,7 @@ fn takeover_during_a_wake() -> World {
         orders: vec![session(Wake, MAYOR), session(Suspend, MAYOR)],
         faults: vec![Fault::Takeover],
         budget: budget(2, 1),
-        exercises: numbers("S2 S4 S13 S15 S20 L2 L3 L8"),
+        exercises: numbers("S2 S4 S13 S15 S20 S36 L2 L3 L8"),
         witnesses: vec![witness(
             "the new controller serves a wake that the stale one could not",
             &[is_fenced_out, |step| promotes(step, "gc-1")],

@@ -11,7 +11,14 @@ use gc_model::{Fault, World};
 use crate::{orders::*, setting::*};
 
 pub(super) fn worlds() -> Vec<World> {
-    vec![across_a_close(), notified_mail(), failed_nudges(), busy_session(), bindings()]
+    vec![
+        across_a_close(),
+        notified_mail(),
+        stale_notice(),
+        failed_nudges(),
+        busy_session(),
+        bindings(),
+    ]
 }
 
 fn across_a_close() -> World {
@@ -49,13 +56,30 @@ fn notified_mail() -> World {
     }
 }
 
+/// Mail is read and archived while its notice waits.
+fn stale_notice() -> World {
+    World {
+        seeds: vec![vec![active(mayor("gc-1", 1))]],
+        orders: vec![mail(MAYOR, true), read_mail("gc-2"), archive_mail("gc-2")],
+        repeats: false,
+        faults: vec![Fault::Busy],
+        budget: budget(3, 1),
+        exercises: numbers("S38 S41"),
+        witnesses: vec![witness(
+            "the notice is withdrawn",
+            &[|step| step.says(&Reason::NudgeFailed("its mail has been read".into()))],
+        )],
+        ..World::new("delivery-of-a-stale-notice", valid(mayor_on(agent(WORKER), Mode::Always)))
+    }
+}
+
 fn failed_nudges() -> World {
     World {
         seeds: vec![vec![active(mayor("gc-1", 1))]],
         orders: vec![nudge(MAYOR), session(Close, MAYOR)],
         faults: vec![Fault::FailedNudge, Fault::Death, Fault::Crash],
         budget: budget(2, 1),
-        exercises: numbers("S6 S22 L1 L4"),
+        exercises: numbers("S6 S22 S30 L1 L4"),
         witnesses: vec![witness(
             "a nudge is delivered at the second attempt",
             &[|step| {
@@ -105,7 +129,7 @@ fn bindings() -> World {
         repeats: false,
         faults: vec![Fault::FailedStart],
         budget: budget(3, 1),
-        exercises: numbers("S6 S13 S15 S18 L3 L4 L7"),
+        exercises: numbers("S6 S13 S15 S18 S31 L3 L4 L7"),
         witnesses: vec![
             witness(
                 "an inbound event revives the exact bead",

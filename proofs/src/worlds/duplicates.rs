@@ -1,4 +1,4 @@
-//! C3: one `always` name with two eligible beads, of which the loser runs and owns work.
+//! One `always` name with two eligible beads, of which the loser runs and owns work.
 
 use gc_core::{
     bead::{Bead, State},
@@ -13,8 +13,8 @@ use crate::{orders::*, setting::*};
 
 pub(super) fn worlds() -> Vec<World> {
     vec![
-        duplicates("c3-same-runtime-name", MAYOR),
-        duplicates("c3-other-runtime-name", "old-mayor"),
+        duplicates("duplicates-same-runtime-name", MAYOR),
+        duplicates("duplicates-other-runtime-name", "old-mayor"),
     ]
 }
 
@@ -46,7 +46,7 @@ fn duplicates(name: &'static str, runtime_name: &str) -> World {
         repeats: false,
         faults: vec![Fault::FailedStop, Fault::Blindness],
         budget: budget(2, 1),
-        exercises: numbers("S1 S2 S4 S6 S7 S19 S21 L1 L5 L8"),
+        exercises: numbers("S1 S2 S4 S6 S7 S19 S21 S35 L1 L5 L8"),
         witnesses: vec![witness(
             "the winner is active while the archived loser still owns its work",
             &[|step| {

@@ -1,4 +1,4 @@
-//! C1: the life of beads under one config with a cap of one.
+//! The life of beads under one config with a cap of one.
 
 use gc_core::{
     bead::{Origin, State, StopReason},
@@ -26,7 +26,7 @@ fn marks() -> World {
             "a held session is stopped, and a wake starts it again",
             &[|step| moves(step, State::Active, State::Suspended), |step| promotes(step, "gc-1")],
         )],
-        ..World::new("c1-marks", valid(mayor_on(capped(1, agent(WORKER)), Mode::OnDemand)))
+        ..World::new("life-marks", valid(mayor_on(capped(1, agent(WORKER)), Mode::OnDemand)))
     }
 }
 
@@ -54,7 +54,10 @@ fn failed_starts() -> World {
                 |step| promotes(step, "gc-1"),
             ],
         )],
-        ..World::new("c1-failed-starts", valid(mayor_on(capped(1, agent(WORKER)), Mode::OnDemand)))
+        ..World::new(
+            "life-failed-starts",
+            valid(mayor_on(capped(1, agent(WORKER)), Mode::OnDemand)),
+        )
     }
 }
 
@@ -77,7 +80,7 @@ fn scaling() -> World {
                 },
             ],
         )],
-        ..World::new("c1-scaling", valid(spec([checked(capped(1, agent(WORKER)))], [])))
+        ..World::new("life-scaling", valid(spec([checked(capped(1, agent(WORKER)))], [])))
     }
 }
 
@@ -98,7 +101,7 @@ fn soft_cap() -> World {
             }],
         )],
         ..World::new(
-            "c1-soft-cap",
+            "life-soft-cap",
             valid(mayor_on(checked(capped(1, agent(WORKER))), Mode::OnDemand)),
         )
     }

@@ -1,4 +1,4 @@
-//! C4: two actors and the controller find one name vacant at once.
+//! Two actors and the controller find one name vacant at once.
 
 use gc_core::{
     command::Action::{Close, Wake},
@@ -38,7 +38,7 @@ fn commands() -> World {
                 },
             ],
         )],
-        ..World::new("c4-commands", valid(mayor_on(agent(WORKER), Mode::OnDemand)))
+        ..World::new("mint-commands", valid(mayor_on(agent(WORKER), Mode::OnDemand)))
     }
 }
 
@@ -63,6 +63,6 @@ fn legacy_owner() -> World {
                 |step| step.says(&Reason::OwnerNormalized("gc-2".into())),
             ],
         )],
-        ..World::new("c4-legacy-owner", valid(mayor_on(agent(WORKER), Mode::OnDemand)))
+        ..World::new("mint-legacy-owner", valid(mayor_on(agent(WORKER), Mode::OnDemand)))
     }
 }

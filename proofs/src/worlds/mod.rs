@@ -9,11 +9,13 @@ mod delivery;
 mod dependencies;
 mod duplicates;
 mod hosts;
+mod imports;
 mod lifecycle;
 mod materialization;
 mod names;
 mod operators;
 mod providers;
+mod races;
 mod retirement;
 mod work;
 
@@ -38,6 +40,8 @@ pub fn worlds() -> Vec<World> {
         providers::worlds(),
         boundaries::worlds(),
         hosts::worlds(),
+        imports::worlds(),
+        races::worlds(),
     ]
     .concat()
 }

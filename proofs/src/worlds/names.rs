@@ -12,7 +12,14 @@ use gc_model::{Fault, World};
 use crate::{orders::*, setting::*};
 
 pub(super) fn worlds() -> Vec<World> {
-    vec![alias_races(), alias_against_config(), alias_of_a_removed_name(), legacy_alias(), rigs()]
+    vec![
+        alias_races(),
+        alias_against_config(),
+        alias_of_a_removed_name(),
+        legacy_alias(),
+        hidden_name(),
+        rigs(),
+    ]
 }
 
 pub(super) fn rig(name: &str, cap: Option<u32>) -> Rig {
@@ -130,6 +137,21 @@ fn legacy_alias() -> World {
             }],
         )],
         ..World::new("alias-as-legacy-owner", valid(spec([agent(WORKER)], [])))
+    }
+}
+
+/// An operator and a namepool want `mayor` as an alias, in a rig and beside `crew.mayor`.
+fn hidden_name() -> World {
+    let namepool = vec![MAYOR.into(), "ada".into()];
+    let worker = Agent { namepool, min_active_sessions: 1, ..agent("a/worker") };
+    let city = spec([agent(WORKER), worker], [name("crew.mayor", WORKER, Mode::OnDemand)]);
+    World {
+        orders: vec![new_session(WORKER, Some(MAYOR)), new_session(WORKER, Some("bob"))],
+        faults: vec![Fault::FailedStart],
+        budget: budget(2, 1),
+        exercises: numbers("S42"),
+        witnesses: vec![witness("the alias is refused", &[|step| step.refused(Code::AliasTaken)])],
+        ..World::new("alias-hiding-a-name", valid(CitySpec { rigs: vec![rig("a", None)], ..city }))
     }
 }
 

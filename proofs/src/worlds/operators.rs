@@ -16,7 +16,7 @@ use super::names::rig;
 use crate::{orders::*, setting::*};
 
 pub(super) fn worlds() -> Vec<World> {
-    vec![kill_and_reset(), pool_restarts(), suspension(), waiting_clients()]
+    vec![kill_and_reset(), pool_restarts(), suspension(), suspended_manual(), waiting_clients()]
 }
 
 fn kill_and_reset() -> World {
@@ -85,7 +85,7 @@ fn suspension() -> World {
         budget: budget(3, 1),
         exercises: numbers("S13 S15 S16 S17 L3 L6 L7 L8"),
         witnesses: vec![witness(
-            "a pinned session is parked, and comes back on resume",
+            "a pinned session is stopped, and comes back on resume",
             &[
                 |step| moves(step, State::Active, State::Suspended),
                 |step| step.says(&Reason::Resumed),
@@ -96,6 +96,21 @@ fn suspension() -> World {
             "suspension",
             valid(CitySpec { rigs: vec![rig("a", Some(1))], ..spec([worker], []) }),
         )
+    }
+}
+
+fn suspended_manual() -> World {
+    World {
+        seeds: vec![vec![active(unnamed("gc-1", WORKER, Origin::Manual))]],
+        orders: [true, false].map(|suspended| set_suspended(Suspendable::City, suspended)).into(),
+        faults: vec![Fault::Crash],
+        budget: budget(2, 1),
+        exercises: numbers("S15 S43 L3"),
+        witnesses: vec![witness(
+            "a manual session comes back on resume",
+            &[|step| moves(step, State::Active, State::Suspended), |step| promotes(step, "gc-1")],
+        )],
+        ..World::new("suspension-of-a-manual-session", valid(spec([agent(WORKER)], [])))
     }
 }
 

@@ -12,7 +12,14 @@ use gc_model::{Fault, World};
 use crate::{orders::*, setting::*};
 
 pub(super) fn worlds() -> Vec<World> {
-    vec![one_worker(), dying_worker(), competing_workers(), blocked_work(), raw_owners()]
+    vec![
+        one_worker(),
+        dying_worker(),
+        competing_workers(),
+        blocked_work(),
+        late_blocker(),
+        raw_owners(),
+    ]
 }
 
 fn one_worker() -> World {
@@ -21,7 +28,7 @@ fn one_worker() -> World {
         orders: vec![claim(), finish(), requeue(), drain_ack()],
         faults: vec![Fault::FailedStop],
         budget: budget(3, 1),
-        exercises: numbers("S14 S16 S17 S18 L6 L7 L10"),
+        exercises: numbers("S14 S16 S17 S18 S32 S40 L6 L7 L10"),
         witnesses: vec![witness(
             "a worker claims, finishes, acks and is drained",
             &[
@@ -102,12 +109,24 @@ fn blocked_work() -> World {
         repeats: false,
         faults: vec![Fault::Death],
         budget: budget(3, 1),
-        exercises: numbers("S14 S16 S17 S18 L6 L7"),
+        exercises: numbers("S14 S16 S17 S18 S34 L6 L7"),
         witnesses: vec![witness(
             "finishing the blocker starts the owner",
             &[|step| step.says(&Reason::Finished), |step| promotes(step, "gc-1")],
         )],
         ..World::new("work-blocked", valid(mayor_on(capped(1, agent(WORKER)), Mode::OnDemand)))
+    }
+}
+
+/// An item is made to wait for another just as that is finished.
+fn late_blocker() -> World {
+    World {
+        seeds: vec![vec![item(ITEM).into()]],
+        orders: vec![create("next", Some(ITEM)), finish()],
+        faults: vec![Fault::Crash],
+        budget: budget(3, 1),
+        exercises: numbers("S34 S37"),
+        ..World::new("work-late-blocker", valid(spec([agent(WORKER)], [])))
     }
 }
 
