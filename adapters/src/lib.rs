@@ -3,25 +3,36 @@
 
 #![warn(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
-#[cfg(feature = "postgres")]
-mod background;
-pub mod city;
-pub mod clock;
-pub mod command;
-pub mod config;
-pub mod controller;
-mod feature;
-#[cfg(test)]
-mod fuzz;
-pub mod http;
-pub mod journal;
-pub mod launch;
-mod location;
-pub mod objects;
-pub mod presence;
-pub mod query;
-pub mod runtime;
-pub mod runtimes;
-pub mod shell;
+// The layers, lowest first. Each imports only those before it, and a test holds it to that.
+
+mod system;
+
 pub mod store;
-pub mod transfer;
+
+pub mod screen;
+
+pub mod config;
+
+pub mod city;
+
+pub mod runtime;
+
+pub mod launch;
+
+pub mod agent;
+
+mod client;
+
+pub mod objects;
+
+pub mod http;
+
+pub mod controller;
+
+pub use self::{
+    city::presence,
+    client::{command, journal, query, rig_directory, transfer},
+    launch::{checkout, relay, shell},
+    runtime::runtimes,
+    system::{clock, cron},
+};

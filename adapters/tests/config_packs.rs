@@ -203,7 +203,7 @@ fn keys_without_effect_are_listed_and_the_surprising_ones_warn() {
             "[workspace]
              start_command = 'cat'
              includes = ['crew']
-             [orders]
+             [dolt]
              [[agents]]",
         ),
         ("crew/pack.toml", "[[named_session]]\ntemplate = 'a'\nmod = 'always'"),
@@ -213,7 +213,7 @@ fn keys_without_effect_are_listed_and_the_surprising_ones_warn() {
     ]);
     assert_eq!(
         loaded.ignored_keys,
-        ["agent.colour", "agent.mouse_mode", "agents", "named_session.mod", "orders"]
+        ["agent.colour", "agent.mouse_mode", "agents", "dolt", "named_session.mod"]
     );
     assert_eq!(
         loaded.warnings.iter().map(Diagnostic::summary).collect::<Vec<_>>(),
@@ -245,8 +245,10 @@ fn sources_hold_what_was_read_and_what_was_missed() {
         "crew/agents/a/prompt.md",
         "crew/agents/a/prompt.md.tmpl",
         "crew/agents/a/prompt.template.md",
+        "crew/formulas",
         "crew/overlay",
         "crew/pack.toml",
+        "formulas",
         "pack.toml",
     ];
     assert_eq!(load(&root).unwrap().sources, expected.map(|path| root.join(path)));

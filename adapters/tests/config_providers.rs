@@ -47,7 +47,7 @@ fn no_preset_turns_permission_checks_off_unless_asked() {
 
 #[test]
 fn the_presets_have_no_key_that_the_reader_passes_over() {
-    let remarks = warnings(include_str!("../src/config/presets.toml"));
+    let remarks = warnings(include_str!("../src/config/resolve/presets.toml"));
     assert!(remarks.iter().all(|remark| remark.contains("keeps its permission")), "{remarks:?}");
 }
 

@@ -2,26 +2,31 @@
 
 use std::{collections::BTreeMap, fmt, path::Path, time::Duration};
 
-use gc_core::config::{IdleSleep, Template};
+use gc_core::config::{IdleSleep, Money, Template};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{
-    Built,
-    city::{City, RigDecl},
-    declaration::{AgentDecl, Cap, NamedDecl},
-    diagnostic::{Diagnostic, Place},
-    origin::Origin,
-    presets::lineage,
-    process::own_keys,
-    provider::ProviderDecl,
-    resolve::{agent_identity, identity, rig_at},
+    compose::identity::{agent_identity, identity, rig_at},
+    load::{Built, build_offline},
+    read::{
+        city::{City, RigDecl},
+        declaration::{AgentDecl, Cap, NamedDecl},
+        provider::ProviderDecl,
+    },
+    resolve::{Commands, presets::lineage, process::own_keys},
+    text::{
+        diagnostic::{Diagnostic, Place},
+        files::{CITY_FILE, Files},
+        origin::Origin,
+        table::Remarks,
+    },
 };
 
-/// The city itself, or one of its rigs, providers, agents or named sessions.
+/// The city itself, or one of the things that it declares.
 #[derive(Debug, Serialize)]
 pub struct Section {
-    /// `city`, `rig`, `provider`, `agent` or `named_session`.
+    /// `city`, `rig`, `provider`, `agent`, `named_session`, `budget` or `price`.
     pub kind: &'static str,
     /// Its name or identity.
     pub name: String,
@@ -100,7 +105,14 @@ impl Section {
     }
 }
 
-pub(super) fn sections(built: &Built) -> Result<Vec<Section>, Diagnostic> {
+/// The resolved city in `city_dir`, with the place at which each value was written.
+pub fn show(city_dir: &Path) -> Result<Vec<Section>, Diagnostic> {
+    let mut files = Files::of_city(city_dir);
+    let file = files.city_file()?;
+    sections(&build_offline(&file, &mut files, &Remarks::default(), Commands::Required)?)
+}
+
+fn sections(built: &Built) -> Result<Vec<Section>, Diagnostic> {
     let Built { config, city, declared } = built;
     let mut whole = of_city(city, config.name());
     if let Some(store) = &city.store {
@@ -129,12 +141,13 @@ pub(super) fn sections(built: &Built) -> Result<Vec<Section>, Diagnostic> {
         Some(of_agent(city, agents.get(agent.id.as_str())?, agent, &providers))
     }));
     sections.extend(declared.named_sessions.iter().map(|named| of_named(city, named)));
+    sections.extend(of_spending(built));
     Ok(sections)
 }
 
 fn of_city(city: &City, name: &str) -> Section {
-    let City { workspace, settings, .. } = city;
-    let mut section = Section::new("city", name, &Place::whole(Path::new(super::CITY_FILE)));
+    let (City { workspace, settings, .. }, oversight) = (city, &city.oversight.plain);
+    let mut section = Section::new("city", name, &Place::whole(Path::new(CITY_FILE)));
     section.put_all(
         &workspace.origin,
         [
@@ -156,9 +169,19 @@ fn of_city(city: &City, name: &str) -> Section {
             ("daemon.restart_window", period(settings.restart_window)),
             ("daemon.shutdown_timeout", period(settings.shutdown_timeout)),
             ("daemon.auto_reload", json!(settings.auto_reload)),
+            ("daemon.drift_drain_timeout", period(oversight.drift_drain_timeout)),
+            ("daemon.reminder_gap", period(oversight.reminder_gap)),
+            ("daemon.probe_gap", period(oversight.probe_gap)),
             ("session.provider", json!(settings.runtime)),
             ("session.startup_timeout", period(settings.startup_timeout)),
             ("session.setup_timeout", period(settings.setup_timeout)),
+        ],
+    );
+    section.put_all(
+        &city.oversight.notify_origin,
+        [
+            ("notify.command", json!(oversight.notify_command)),
+            ("notify.desktop", json!(oversight.notifies_desktop)),
         ],
     );
     if let Some(pods) = settings.pods() {
@@ -185,7 +208,11 @@ fn of_rig(rig: &RigDecl) -> Section {
         [
             ("path", json!(rig.path)),
             ("prefix", json!(rig.prefix)),
-            ("default_branch", json!(rig.default_branch)),
+            ("default_branch", json!(rig.policy.default_branch)),
+            ("worktree_setup", json!(rig.policy.setup)),
+            ("check", json!(rig.policy.check)),
+            ("check_timeout", period(rig.policy.check_timeout)),
+            ("auto_land", json!(rig.policy.auto_land)),
             ("max_active_sessions", json!(rig.cap.and_then(Cap::limit))),
         ],
     );
@@ -283,6 +310,10 @@ fn of_agent(
             ("wake_mode", json!(agent.wake_mode)),
             ("idle_timeout", agent.idle_timeout.map_or(json!("off"), period)),
             ("drain_timeout", period(agent.drain_timeout)),
+            ("checkout", json!(if agent.process.has_worktree() { "worktree" } else { "shared" })),
+            ("max_attempts", json!(decl.run_limits.max_attempts)),
+            ("max_session_age", decl.run_limits.max_session_age.map_or(json!("off"), period)),
+            ("stuck_after", decl.run_limits.stuck_after.map_or(json!("off"), period)),
         ],
     );
     let classes = rig.iter().map(|rig| &rig.session_sleep).chain([&city.session_sleep]);
@@ -309,6 +340,39 @@ fn of_named(city: &City, named: &NamedDecl) -> Section {
         ],
     );
     section
+}
+
+fn of_spending(Built { config, city, .. }: &Built) -> Vec<Section> {
+    let dollars = |money: Option<Money>| json!(money.map(Money::dollars));
+    let mut sections = Vec::new();
+    for (budget, decl) in config.oversight().budgets.iter().zip(&city.oversight.budgets) {
+        let mut section = Section::new("budget", &budget.scope.to_string(), &decl.origin.place);
+        section.put_all(
+            &decl.origin,
+            [
+                ("period", json!(budget.period.to_string())),
+                ("max_usd", dollars(budget.limit.usd)),
+                ("max_tokens", json!(budget.limit.tokens)),
+            ],
+        );
+        sections.push(section);
+    }
+    for ((model, price), origin) in
+        config.oversight().prices.iter().zip(&city.oversight.price_origins)
+    {
+        let mut section = Section::new("price", model, &origin.place);
+        section.put_all(
+            origin,
+            [
+                ("input", dollars(price.input)),
+                ("output", dollars(price.output)),
+                ("cache_read", dollars(price.cache_read)),
+                ("cache_write", dollars(price.cache_write)),
+            ],
+        );
+        sections.push(section);
+    }
+    sections
 }
 
 /// A duration as a config file would have it.

@@ -1,9 +1,9 @@
 use std::fs;
 
-use gc_core::time::parse_duration;
+use gc_core::{config::Config, time::parse_duration};
 
 use super::*;
-use crate::fuzz::fuzz;
+use crate::system::fuzz::fuzz;
 
 const CITY: &str = r#"
 include = ["more.toml"]

@@ -5,9 +5,8 @@ use std::net::SocketAddr;
 use gc_core::error::Error;
 
 use crate::{
-    city::CityDir,
+    city::{CityDir, presence::Seat},
     http::{Listener, Server},
-    presence::Seat,
 };
 
 /// The API of one controller. With no address it holds nothing.

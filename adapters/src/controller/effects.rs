@@ -2,28 +2,33 @@
 
 use std::{
     sync::{
-        Arc, Condvar, Mutex, PoisonError,
+        Arc,
         atomic::{AtomicBool, AtomicUsize, Ordering},
         mpsc::Sender,
     },
     thread::{self, JoinHandle},
-    time::Instant,
 };
 
 use gc_core::{
-    config::Terminal,
-    runtime::{Delivery, Effect, Launch, Report},
+    agent::{Act, Opening, Order, Outcome},
+    attention::{Channel, Entry},
+    city::controller::{Effect, Report},
+    config::Config,
+    runtime as sessions,
+    runtime::{Launch, Stop},
 };
 
-use super::Wake;
+use super::{Wake, errands};
 use crate::{
-    launch::{Launcher, Opening},
-    runtime::{Readiness, Runtime, RuntimeError, Spawn},
-    runtimes::Runtimes,
+    agent::{Ledger, Watcher},
+    launch::Launcher,
+    objects,
+    runtime::{Runtime, RuntimeError, Spawn, child::descriptor_slots, runtimes::Runtimes},
+    system::slots::Slots,
 };
 
 /// Calls to start a runtime at one time. Each is brief, and hundreds at once would only time out.
-const CONCURRENT_SPAWNS: usize = 8;
+const CONCURRENT_SPAWNS: u64 = 8;
 
 const DEPOSED: &str = "its controller no longer leads";
 
@@ -36,13 +41,15 @@ pub(super) struct Effects {
 struct Shared {
     launcher: Launcher,
     runtimes: Arc<Runtimes>,
+    watcher: Watcher,
+    ledger: Ledger,
     wakes: Sender<Wake>,
     cancel: AtomicBool,
     leads: Box<dyn Fn() -> bool + Send + Sync>,
-    spawning: Mutex<usize>,
+    spawns: Slots,
+    stops: Slots,
     /// The starts that are [`Imminent`].
     imminent: AtomicUsize,
-    spawn_ended: Condvar,
 }
 
 /// Held by a start that has no script to wait for, until it has spawned its runtime.
@@ -70,15 +77,18 @@ impl Effects {
         wakes: Sender<Wake>,
         leads: impl Fn() -> bool + Send + Sync + 'static,
     ) -> Self {
+        let looks = wakes.clone();
         let shared = Shared {
             launcher,
+            watcher: Watcher::new(runtimes.clone(), move || _ = looks.send(Wake::Look)),
+            ledger: Ledger::default(),
             runtimes,
             wakes,
             cancel: AtomicBool::new(false),
             leads: Box::new(leads),
-            spawning: Mutex::new(0),
+            spawns: Slots::new(CONCURRENT_SPAWNS),
+            stops: descriptor_slots(8),
             imminent: AtomicUsize::new(0),
-            spawn_ended: Condvar::new(),
         };
         Self { shared: Arc::new(shared), threads: Vec::new() }
     }
@@ -94,16 +104,62 @@ impl Effects {
         self.shared.imminent.load(Ordering::Relaxed) > 0
     }
 
+    /// Whether `effect` needs more of the config than it carries.
+    pub(super) fn needs_config(effect: &Effect) -> bool {
+        matches!(
+            effect,
+            Effect::Session(sessions::Effect::Check(_))
+                | Effect::Agent(Order::Spawn(_))
+                | Effect::Errand(..)
+        )
+    }
+
+    pub(super) fn follow(&self, config: Arc<Config>) {
+        self.shared.launcher.follow(config);
+    }
+
+    /// A way to tell the operator of an entry without the loop or the store, for when those are held up.
+    pub(super) fn herald(&self) -> impl Fn(Entry) + Send + 'static {
+        let shared = Arc::downgrade(&self.shared);
+        move |entry| {
+            let Some(shared) = shared.upgrade() else { return };
+            // If there is no thread to be had, `gc status` still shows the entry.
+            let _ = thread::Builder::new().spawn(move || {
+                let config = shared.launcher.config();
+                for channel in Channel::chosen(config.oversight()) {
+                    let told = shared.notify(
+                        &entry,
+                        channel,
+                        config.oversight().notify_command.as_deref(),
+                    );
+                    if let Err(error) = told {
+                        let _ =
+                            shared.wakes.send(Wake::Trouble(format!("notify.{channel}: {error}")));
+                    }
+                }
+            });
+        }
+    }
+
+    pub(super) fn watcher(&self) -> &Watcher {
+        &self.shared.watcher
+    }
+
     pub(super) fn issue(&mut self, effect: Effect) {
+        // These must take effect in their order, and take no time.
+        if let Effect::Agent(Order::Watch(opening, interest)) = &effect {
+            let Shared { watcher, launcher, .. } = &*self.shared;
+            let watched = watcher.watch(opening, *interest, || launcher.whereabouts(opening));
+            return self.shared.warn(&opening.launch, watched.err());
+        }
         self.threads.retain(|thread| !thread.is_finished());
         let (shared, order) = (self.shared.clone(), effect.clone());
-        let is_imminent = matches!(&effect, Effect::Start(it) if it.process.pre_start.is_empty());
+        let is_imminent = matches!(&effect,
+            Effect::Agent(Order::Spawn(it)) if it.launch.process.pre_start.is_empty() && !it.launch.process.has_worktree());
         let imminent = is_imminent.then(|| Imminent::new(&shared));
         match thread::Builder::new().spawn(move || shared.perform(&order, imminent)) {
             Ok(thread) => self.threads.push(thread),
-            Err(error) => {
-                self.shared.report(&effect, Err(format!("cannot start a thread: {error}")))
-            }
+            Err(error) => self.shared.refuse(&effect, format!("cannot start a thread: {error}")),
         }
     }
 }
@@ -117,61 +173,96 @@ impl Drop for Effects {
 
 impl Shared {
     fn perform(&self, effect: &Effect, imminent: Option<Imminent>) {
-        let done = match effect {
+        let report = match effect {
             // A stop is harmless however late it is, and is how a late start is withdrawn.
-            Effect::Stop(stop) => self.runtimes.stop(stop).map_err(|error| error.to_string()),
-            _ if !(self.leads)() => Err(DEPOSED.into()),
-            Effect::Check(script) => {
-                return self.report(effect, self.launcher.check(script, &self.cancel));
+            Effect::Session(sessions::Effect::Stop(stop)) => {
+                Report::Session(sessions::Report::Stopped(stop.tag.clone(), self.stop(stop)))
             }
-            Effect::Type(typing) => {
-                return self.send(typing.report(self.runtimes.type_into(typing)));
+            _ if !(self.leads)() => return self.refuse(effect, DEPOSED.into()),
+            Effect::Session(sessions::Effect::Check(script)) => {
+                let answer = self.launcher.check(script, &self.cancel);
+                Report::Session(sessions::Report::Checked(script.template.clone(), answer))
             }
-            Effect::Start(launch) => self.start(launch, imminent),
-            Effect::Refresh(launch) => self.refresh(launch),
+            Effect::Session(sessions::Effect::Refresh(launch)) => {
+                self.warn(launch, self.refresh(launch).err());
+                Report::Session(sessions::Report::Refreshed(launch.tag.clone()))
+            }
+            Effect::Agent(Order::Spawn(opening)) => {
+                let started = self.start(opening, imminent);
+                Report::Session(sessions::Report::Started(opening.launch.tag.clone(), started))
+            }
+            Effect::Agent(order @ Order::SetUp(opening)) => Report::Agent(
+                order.tag().clone(),
+                self.set_up(opening).unwrap_or_else(Outcome::Failed),
+            ),
+            Effect::Agent(Order::Act(act @ Act { tag, .. })) => {
+                Report::Agent(tag.clone(), self.watcher.act(act))
+            }
+            Effect::Agent(Order::Stop(stop)) => {
+                let outcome = self.stop(stop).map_or_else(Outcome::Failed, |()| Outcome::Done);
+                Report::Agent(stop.tag.clone(), outcome)
+            }
+            Effect::Read(queries) => {
+                Report::Read(queries.iter().map(|it| self.ledger.read(it)).collect())
+            }
+            Effect::Notify(notice, command) => {
+                Report::Notified(self.notify(&notice.entry, notice.channel, command.as_deref()))
+            }
+            Effect::Git(job) => Report::Git(job.clone(), self.launcher.git(job, &self.cancel)),
+            Effect::Errand(ticket, errand) => Report::Errand(
+                ticket.clone(),
+                errands::perform(&self.launcher, ticket, errand, &self.cancel),
+            ),
+            _ => return self.refuse(effect, "this `gc` cannot do that".into()),
         };
-        self.report(effect, done.map(|()| String::new()));
+        self.send(report);
     }
 
-    fn start(&self, launch: &Launch, imminent: Option<Imminent>) -> Result<(), String> {
-        let (began, Launch { tag, name, .. }) = (Instant::now(), launch);
-        let runtime = self.runtimes.of_kind(launch.runtime)?;
-        let mut prepared = self.launcher.prepare(launch)?;
-        let Opening { spawn, message, troubles } = prepared.open(&self.cancel)?;
-        self.warn(launch, troubles);
-        self.spawn(runtime, &spawn).map_err(|error| error.to_string())?;
-        drop(imminent);
-        runtime.await_running(&spawn).map_err(|error| error.to_string())?;
-        let terminal = &launch.process.terminal;
-        // The rest of the lease is for what follows.
-        let limit = launch.startup_timeout.saturating_sub(began.elapsed()) / 4 * 3;
-        let readiness = runtime.await_ready(tag, name, terminal, limit, &self.cancel);
-        self.warn(launch, readiness.as_ref().err().map(ToString::to_string));
-        if matches!(readiness, Ok(Readiness::Ended)) {
-            return Ok(());
+    fn notify(&self, entry: &Entry, channel: Channel, command: Option<&str>) -> Result<(), String> {
+        match (channel, command) {
+            (Channel::Command, Some(command)) => {
+                let notice = objects::notice(self.launcher.config().name(), entry);
+                let json = serde_json::to_string(&notice).map_err(|error| error.to_string())?;
+                self.launcher.notify(command, &json, &self.cancel)
+            }
+            (Channel::Desktop, _) => self.launcher.notify_desktop(entry, &self.cancel),
+            _ => Ok(()),
         }
-        prepared.env.extend(runtime.tmux_variables(tag, name));
-        self.warn(launch, prepared.set_up(&self.cancel));
-        let enter = |text: String| match readiness {
-            Ok(Readiness::Ready) => runtime.nudge(tag, name, &text),
-            // Its prompt is given up on, but the message must not answer a question or reach a shell.
-            _ => runtime.offer(
-                tag,
-                name,
-                &Terminal { ready_prompt: None, ..terminal.clone() },
-                &text,
-            ),
-        };
-        match message.map(enter) {
-            // A death shows in the next listing.
-            None | Some(Ok(()) | Err(RuntimeError::NotRunning(_))) => {}
-            Some(Err(error)) => self.warn(launch, [format!("its first message is lost: {error}")]),
-        }
+    }
+
+    fn stop(&self, stop: &Stop) -> Result<(), String> {
+        let _slot = self.stops.take();
+        self.runtimes.stop(stop).map_err(|error| {
+            let _ = self.wakes.send(Wake::Trouble(format!("cannot stop {}: {error}", stop.name)));
+            error.to_string()
+        })?;
+        self.launcher.clear(&stop.tag);
         Ok(())
     }
 
+    fn start(&self, opening: &Opening, imminent: Option<Imminent>) -> Result<(), String> {
+        let launch = &opening.launch;
+        let runtime = self.runtimes.of_kind(launch.runtime)?;
+        let (spawn, troubles) = self.launcher.open(launch, &opening.key, &self.cancel)?;
+        self.warn(launch, troubles);
+        self.spawn(runtime, &spawn).map_err(|error| error.to_string())?;
+        drop(imminent);
+        runtime.await_running(&spawn).map_err(|error| error.to_string())
+    }
+
+    fn set_up(&self, opening: &Opening) -> Result<Outcome, String> {
+        let launch = &opening.launch;
+        let runtime = self.runtimes.of_kind(launch.runtime)?;
+        // Only now, so that a short-lived namesake in a wrapper is not mourned as the agent.
+        self.warn(launch, runtime.follow_agent(launch).err().map(|error| error.to_string()));
+        let mut prepared = self.launcher.prepare(launch, &opening.key)?;
+        prepared.env.extend(runtime.tmux_variables(&launch.tag, &launch.name));
+        self.warn(launch, prepared.set_up(&self.cancel));
+        Ok(Outcome::SetUp(prepared.prompt().text))
+    }
+
     fn refresh(&self, launch: &Launch) -> Result<(), String> {
-        let mut prepared = self.launcher.prepare(launch)?;
+        let mut prepared = self.launcher.prepare(launch, &launch.conversation_key())?;
         let runtime = self.runtimes.of_kind(launch.runtime)?;
         prepared.env.extend(runtime.tmux_variables(&launch.tag, &launch.name));
         self.warn(launch, prepared.refresh(&self.cancel));
@@ -185,41 +276,22 @@ impl Shared {
     }
 
     fn spawn(&self, runtime: &dyn Runtime, spawn: &Spawn) -> Result<(), RuntimeError> {
-        let spawning = || self.spawning.lock().unwrap_or_else(PoisonError::into_inner);
-        *self
-            .spawn_ended
-            .wait_while(spawning(), |count| *count >= CONCURRENT_SPAWNS)
-            .unwrap_or_else(PoisonError::into_inner) += 1;
+        let _slot = self.spawns.take();
         // Asked as late as can be, since this process may have been paused for any length of time.
-        let started = if (self.leads)() {
+        if (self.leads)() {
             runtime.start(spawn)
         } else {
             Err(RuntimeError::Failed(DEPOSED.into()))
-        };
-        *spawning() -= 1;
-        self.spawn_ended.notify_one();
-        started
-    }
-
-    /// `result` holds what the effect printed, which only a check does.
-    fn report(&self, effect: &Effect, result: Result<String, String>) {
-        if let (Effect::Stop(stop), Err(error)) = (effect, &result) {
-            let _ = self.wakes.send(Wake::Trouble(format!("cannot stop {}: {error}", stop.name)));
         }
-        let report = match effect {
-            Effect::Start(launch) => Some(Report::Started(launch.tag.clone(), result.map(drop))),
-            Effect::Stop(stop) => Some(Report::Stopped(stop.tag.clone(), result.map(drop))),
-            Effect::Refresh(launch) => Some(Report::Refreshed(launch.tag.clone())),
-            Effect::Check(script) => Some(Report::Checked(script.template.clone(), result)),
-            Effect::Type(typing) => {
-                typing.report(result.map_or_else(Delivery::Failed, |_| Delivery::Done))
-            }
-        };
-        self.send(report);
     }
 
-    fn send(&self, report: Option<Report>) {
+    /// Reports that `effect` was not even tried.
+    fn refuse(&self, effect: &Effect, cause: String) {
+        self.send(effect.failed(cause));
+    }
+
+    fn send(&self, report: impl Into<Option<Report>>) {
         // Nobody listens once the loop has ended, and the next controller works it out from what runs.
-        let _ = report.map(|report| self.wakes.send(Wake::Ended(report)));
+        let _ = report.into().map(|report| self.wakes.send(Wake::Ended(report)));
     }
 }

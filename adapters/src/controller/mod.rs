@@ -2,14 +2,15 @@
 
 mod api;
 mod effects;
+mod errands;
 mod quitter;
 mod recorder;
+mod relocation;
 mod succession;
 mod watch;
+mod watchdog;
 
 use std::{
-    env,
-    path::Path,
     sync::{
         Arc,
         mpsc::{self, Receiver, Sender},
@@ -18,41 +19,50 @@ use std::{
 };
 
 use gc_core::{
-    controller::{Controller, Reply, Request, Role, Wait},
+    city::{
+        CityEvent, CityView, Controller,
+        controller::{Reply, Report, Request},
+        tape::Frame,
+    },
+    controller::{Role, Wait},
     error::Error,
     journal::Reason,
-    runtime::{Observation, Report},
-    store::{Snapshot, Unreadable},
-    tape::Frame,
+    runtime::Observation,
+    store::Unreadable,
+    tenure::{Office, Tenure},
     time::Timestamp,
 };
 
-use self::{api::Api, effects::Effects, recorder::Recorder};
+use self::{api::Api, effects::Effects, recorder::Recorder, watchdog::Watchdog};
 pub use self::{
     quitter::Quitter,
     succession::{check_place, run},
 };
 use crate::{
-    city::{CityDir, io_error},
-    clock::{self, Reading},
-    command,
-    journal::Follower,
+    city::{
+        CityDir,
+        presence::{self, Seat},
+    },
+    client::{command, journal::Follower},
     launch::Launcher,
-    presence::{self, Seat},
-    runtime::OnExit,
-    runtimes::Runtimes,
-    store::{CityStore, Entry, Store, Witness},
+    runtime::{OnExit, runtimes::Runtimes},
+    store::{CityStore, Entry, Witness},
+    system::{
+        clock::{self, Reading},
+        heap,
+    },
 };
 
 /// Names a directory in which each controller leaves its [tape](gc_core::tape).
 pub const RECORD_VARIABLE: &str = "GC_RECORD";
+/// The same for the [tape of the whole city](gc_core::city::tape), which also has the agents.
+pub const RECORD_CITY_VARIABLE: &str = "GC_RECORD_CITY";
 
 /// The longest that a pass is put off for starts that are about to spawn.
 const GATHERING: Duration = Duration::from_millis(250);
 
-/// How long a leader that cannot list its pods keeps a standby waiting. By then, one that cannot
-/// reach the cluster either has left the roster.
-const LONGEST_BLINDNESS: Duration = Duration::from_secs(25);
+/// How long nothing must happen before free memory is given back.
+const LULL: Duration = Duration::from_secs(1);
 
 /// Something for whoever watches the controller.
 #[derive(Debug)]
@@ -75,6 +85,8 @@ enum Wake {
 
 /// One controller's term, from its election to its end, with all that it drives.
 struct EventLoop<'a> {
+    /// Declared first, so that the wait for the last effects does not count as a stall.
+    watchdog: Watchdog,
     city: &'a CityDir,
     controller: Controller,
     role: Role,
@@ -90,11 +102,37 @@ struct EventLoop<'a> {
     clock: Reading,
     last_trouble: Option<String>,
     blindness: Option<String>,
-    blind_since: Option<Instant>,
+    tenure: Tenure,
     /// What the watcher of the config is to be given, until it has been started.
     for_watcher: Option<Sender<Wake>>,
     /// Borrowed, so that the next controller is let in only when the effects have ended.
     seat: &'a mut Seat,
+}
+
+/// What the loop is doing while it performs `request`.
+fn doing(request: Request<'_>) -> &'static str {
+    match request {
+        Request::Observe => "listing the runtimes",
+        Request::Read => "reading the store",
+        Request::Commit(_) => {
+            "waiting to write to the store, which another process may hold locked"
+        }
+        _ => "acting on its last pass, or waiting for its output to be read",
+    }
+}
+
+impl Office for EventLoop<'_> {
+    fn still_leads(&self) -> bool {
+        self.seat.tenure()()
+    }
+
+    fn is_between_passes(&self) -> bool {
+        matches!(self.controller.request(), Request::Observe)
+    }
+
+    fn has_standby(&self) -> bool {
+        presence::on_roster(self.city).is_ok_and(|it| it.is_some_and(|it| !it.standbys.is_empty()))
+    }
 }
 
 impl<'a> EventLoop<'a> {
@@ -106,10 +144,14 @@ impl<'a> EventLoop<'a> {
         role: Role,
         quitter: &Quitter,
     ) -> Result<Self, Error> {
+        // The caller holds the city's lock, so no older controller can be serving the store.
+        store.migrate()?;
+        heap::share_among_threads();
         store.remember_reads();
         // Before the config is read, so that no later one can be missed.
         let journal = Follower::from_now(&store)?;
-        let address = command::config_in_force(&mut store)?.settings().api;
+        let config = command::config_in_force(&mut store)?;
+        let address = config.settings().api;
         // The leader that a standby relieves may be paused, with the port in its hands.
         let api = Api::bind(city, address.filter(|_| role == Role::Serve))?;
         let runtimes = Arc::new(Runtimes::of(city, &mut store)?);
@@ -121,21 +163,23 @@ impl<'a> EventLoop<'a> {
         seat.listen(look.clone())?;
         seat.post_blindness(None);
         runtimes.watch(&(Arc::new(move || _ = look()) as OnExit));
-        let launcher = Launcher::new(city, store.id())?;
+        let launcher = Launcher::new(city, store.id(), config)?;
         let (host, home) = (runtimes.host(), runtimes.home().cloned());
-        let mut recorder = match env::var_os(RECORD_VARIABLE).filter(|dir| !dir.is_empty()) {
-            Some(dir) => Recorder::create(Path::new(&dir))
-                .map_err(|error| io_error("record in", Path::new(&dir), error))?,
-            None => Recorder::default(),
-        };
-        recorder.frame(|| Frame::Began(role, host, home.clone()));
+        let recorder = Recorder::begin(role, host, home.clone())?;
+        let mut controller = Controller::new(role, host, home);
+        if recorder.is_on() {
+            controller.keep_frames();
+        }
+        let for_watcher = role.is_lasting().then(|| sender.clone());
+        let effects = Effects::new(launcher, runtimes.clone(), sender, seat.tenure());
         Ok(Self {
+            watchdog: Watchdog::start(city, effects.herald())?,
             recorder,
-            controller: Controller::new(role, host).at(home),
-            for_watcher: role.is_lasting().then(|| sender.clone()),
-            effects: Effects::new(launcher, runtimes.clone(), sender, seat.tenure()),
+            controller,
+            for_watcher,
+            effects,
             city,
-            blind_since: None,
+            tenure: Tenure::new(runtimes.home()),
             journal,
             clock: Reading::take(),
             role,
@@ -152,11 +196,11 @@ impl<'a> EventLoop<'a> {
 
     /// Runs until the controller's role is fulfilled, which gives true, or it is told to quit.
     fn run(&mut self, mut notify: impl FnMut(Notice)) -> Result<bool, Error> {
-        let (still_leads, mut is_in_office) = (self.seat.tenure(), true);
+        let mut is_in_office = true;
         loop {
-            if is_in_office && let Some(why) = self.reason_to_resign(still_leads()) {
+            if is_in_office && let Some(why) = self.tenure.reason_to_resign(self, &clock::now()) {
                 is_in_office = false;
-                notify(Notice::Trouble(why.into()));
+                notify(Notice::Trouble(why.to_string()));
                 self.effects.cancel();
                 self.recorder.frame(|| Frame::Resigned);
                 self.controller.resign();
@@ -164,24 +208,29 @@ impl<'a> EventLoop<'a> {
             if is_in_office && let Some(fence) = self.controller.fence() {
                 self.take_office(fence, &mut notify)?;
             }
+            self.watchdog.note_doing(doing(self.controller.request()));
+            let is_reading = matches!(self.controller.request(), Request::Read);
             let performed = match self.controller.request() {
                 Request::Observe => {
                     let observation = self.observe(&mut notify)?;
-                    self.recorder.frame(|| Frame::Observed(observation.clone()));
-                    self.controller.reply(Reply::Observed(observation));
+                    let looks = self.effects.watcher().looks(&observation);
+                    self.recorder.frame(|| {
+                        Frame::Observed(observation.clone(), looks.clone().into_iter().collect())
+                    });
+                    self.controller.reply(Reply::Observed(observation, looks));
                     Ok(())
                 }
                 Request::Read => {
                     let now = self.now(&mut notify);
-                    self.store.read(|snapshot| {
-                        self.recorder.store(snapshot);
+                    self.store.read_city(|view| {
+                        self.recorder.store(view);
                         self.recorder.frame(|| Frame::Read(now));
-                        self.controller.reply(Reply::Read(snapshot, &now));
+                        self.controller.reply(Reply::Read(view, &now));
                     })
                 }
                 Request::Commit(commits) => {
                     let is_recording = self.recorder.is_on();
-                    let mut record = |snapshot: &dyn Snapshot| self.recorder.store(snapshot);
+                    let mut record = |view: CityView<'_>| self.recorder.store(view);
                     let witness: Witness<'_> = if is_recording { Some(&mut record) } else { None };
                     let verdicts = self.store.apply_before(witness, commits, clock::now());
                     let verdicts =
@@ -190,12 +239,19 @@ impl<'a> EventLoop<'a> {
                 }
                 Request::Issue(effects) => {
                     self.recorder.frame(|| Frame::Issued(effects.to_vec()));
+                    // If it cannot be read, the last one serves, and the next pass tells why.
+                    if effects.iter().any(Effects::needs_config)
+                        && let Ok(config) = command::config_in_force(&mut self.store)
+                    {
+                        self.effects.follow(config);
+                    }
                     effects.iter().for_each(|effect| self.effects.issue(effect.clone()));
                     self.controller.reply(Reply::Issued);
                     Ok(())
                 }
                 Request::Wait(wait) => {
                     self.tell_changes(&mut notify);
+                    self.watchdog.note_waiting();
                     let Some(reports) = self.wait(wait, &mut notify) else { return Ok(false) };
                     let now = self.now(&mut notify);
                     self.recorder.frame(|| Frame::Woken(reports.clone(), now));
@@ -207,14 +263,22 @@ impl<'a> EventLoop<'a> {
                     self.tell_changes(&mut notify);
                     return result.map(|()| true);
                 }
+                other => return Err(crate::client::command::unknown_request(other)),
             };
+            let has_read = is_reading && performed.is_ok();
             if let Err(error) = performed {
                 let now = self.now(&mut notify);
                 self.recorder.frame(|| Frame::Failed(error.0.clone(), now));
                 self.controller.reply(Reply::Failed(error, now));
             }
             let fault = self.controller.take_fault().map(|error| error.message);
-            for trouble in fault.into_iter().chain(self.recorder.fault.take()) {
+            // A tape cannot say how far a read had come when the store failed under it.
+            if let Some(cause) = fault.as_ref().filter(|_| has_read) {
+                self.recorder.end(cause);
+            }
+            self.recorder.session_frames(self.controller.take_frames());
+            fault.iter().for_each(|cause| self.watchdog.note_failure(cause.clone()));
+            for trouble in fault.into_iter().chain(self.recorder.take_faults()) {
                 self.complain(trouble, &mut notify);
             }
         }
@@ -224,27 +288,13 @@ impl<'a> EventLoop<'a> {
     fn take_office(&mut self, fence: u64, notify: &mut impl FnMut(Notice)) -> Result<(), Error> {
         if let Some(sender) = self.for_watcher.take() {
             watch::spawn(self.city, sender, fence)?;
+            presence::post_duty(self.city, true);
         }
         if self.is_api_overdue && matches!(self.controller.request(), Request::Observe) {
-            self.is_api_overdue = !self.move_api(notify);
+            self.is_api_overdue = !self.follow_config(notify);
         }
         self.api.serve(self.seat)?;
         self.seat.announce()
-    }
-
-    fn reason_to_resign(&self, still_leads: bool) -> Option<&'static str> {
-        if !still_leads {
-            return Some("the store has lost touch with this controller");
-        }
-        let is_stuck = self.runtimes.is_remote()
-            && self.blind_since.is_some_and(|since| since.elapsed() > LONGEST_BLINDNESS)
-            && matches!(self.controller.request(), Request::Observe);
-        let has_standby = || {
-            presence::on_roster(self.city)
-                .is_ok_and(|it| it.is_some_and(|it| !it.standbys.is_empty()))
-        };
-        (is_stuck && has_standby())
-            .then_some("a standby can reach the cluster, and this controller cannot")
     }
 
     /// The time, for the controller, which first hears of any jump.
@@ -262,8 +312,7 @@ impl<'a> EventLoop<'a> {
     fn observe(&mut self, notify: &mut impl FnMut(Notice)) -> Result<Observation, Error> {
         let observation = self.runtimes.observe();
         self.seat.check()?;
-        let is_blind = matches!(observation, Observation::Unknown(_));
-        self.blind_since = is_blind.then(|| self.blind_since.unwrap_or_else(Instant::now));
+        self.tenure.note(&observation, clock::now());
         let blindness = self.runtimes.doubt(&observation);
         if blindness != self.blindness {
             self.seat.post_blindness(blindness.as_deref());
@@ -278,7 +327,13 @@ impl<'a> EventLoop<'a> {
         let first = match wait {
             Wait::No => None,
             Wait::Until(deadline) => {
-                self.wakes.recv_timeout(deadline.since(self.clock.carried_forward())).ok()
+                let left = || deadline.since(self.clock.carried_forward());
+                self.wakes.recv_timeout(left().min(LULL)).ok().or_else(|| {
+                    if !left().is_zero() {
+                        heap::release();
+                    }
+                    self.wakes.recv_timeout(left()).ok()
+                })
             }
         };
         let mut wakes = Vec::from_iter(first.into_iter().chain(self.wakes.try_iter()));
@@ -304,26 +359,33 @@ impl<'a> EventLoop<'a> {
 
     fn tell_changes(&mut self, notify: &mut impl FnMut(Notice)) {
         loop {
-            let entries = match self.journal.read(&self.store) {
+            let entries = match self.journal.read_lines(&self.store) {
                 Ok(entries) if entries.is_empty() => return,
                 Ok(entries) => entries,
                 Err(Unreadable(cause)) => return self.complain(cause, notify),
             };
             self.last_trouble = None;
             self.api.tell_of_changes();
-            for entry in entries {
+            for line in entries {
+                if let CityEvent::Agent(event) = &line.event
+                    && event.note.needs_a_person()
+                {
+                    notify(Notice::Trouble(line.event.to_string()));
+                }
+                let Some(entry) = line.into_entry() else { continue };
                 let reloaded = matches!(entry.event.reason, Reason::ConfigInForce(_));
                 notify(Notice::Change(entry));
                 if reloaded && self.role.is_lasting() {
-                    self.move_api(notify);
+                    self.follow_config(notify);
                 }
             }
         }
     }
 
-    /// Says whether the API is now where the config wants it.
-    fn move_api(&mut self, notify: &mut impl FnMut(Notice)) -> bool {
+    /// Takes up the config in force, and says whether the API is now where that wants it.
+    fn follow_config(&mut self, notify: &mut impl FnMut(Notice)) -> bool {
         let config = command::config_in_force(&mut self.store);
+        config.iter().for_each(|config| self.effects.follow(config.clone()));
         let moved = config.and_then(|config| self.api.move_to(config.settings().api, self.seat));
         if let Err(Error { message, hint, .. }) = &moved {
             self.complain(format!("the API stays as it was: {message}; {hint}"), notify);

@@ -12,14 +12,18 @@ use gc_core::{
     error::{Code, Error},
     limits::RETRY,
     store::Key,
+    tenure::Resignation,
 };
 
-use super::{EventLoop, Notice, Quitter};
+use super::{EventLoop, Notice, Quitter, relocation::follow_move};
 use crate::{
-    city::CityDir,
-    presence::Seat,
-    runtimes::Runtimes,
+    city::{
+        CityDir,
+        presence::{self, Seat},
+    },
+    runtime::{leftovers, runtimes::Runtimes},
     store::{CityStore, Store},
+    system::io_error,
 };
 
 /// How often a standby asks for the lead.
@@ -72,15 +76,26 @@ where
         let fence = record(&mut store)?.map(|city| city.fence);
         check_place(self.city)?;
         if !self.seat.tenure()() {
-            let message = "the store has lost touch with this controller";
+            let message = Resignation::LostLead.to_string();
             return Err(Error::new(Code::StoreFailed, message, "run the command again"));
         }
         (self.prepare)(&mut store, fence)?;
         self.city.tie_to(&store)?;
+        follow_move(self.city, &mut store)?;
+        let store_id = store.id().to_owned();
         let mut term = EventLoop::new(self.city, store, &mut self.seat, self.role, self.quitter)?;
+        let is_settling = self.role == Role::Settle;
         let ended = term.run(&mut self.notify);
-        if term.controller.is_elected() {
+        if term.controller.fence().is_some() {
             (self.has_begun, self.role) = (true, Role::Relieve);
+        }
+        drop(term);
+        if ended.is_ok() {
+            presence::post_duty(self.city, false);
+        }
+        if matches!(ended, Ok(true)) && !is_settling {
+            let swept = leftovers::end(&self.city.state_dir(), &store_id);
+            swept.map_err(|error| io_error("end what is left of", self.city.root(), error))?;
         }
         ended
     }

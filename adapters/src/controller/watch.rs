@@ -16,10 +16,11 @@ use notify::{ErrorKind, EventKind, RecursiveMode, Watcher};
 
 use super::Wake;
 use crate::{
-    city::{CityDir, io_error},
-    command::{self, Served},
+    city::CityDir,
+    client::command::{self, Served},
     config,
     store::CityStore,
+    system::io_error,
 };
 
 /// How long the files must stay as they are, so that a save in several steps is read whole.

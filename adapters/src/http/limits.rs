@@ -18,6 +18,12 @@ pub(super) const WAITERS: usize = 64;
 pub(super) const STREAMS: usize = 32;
 /// Threads, and so connections, that use the store at once.
 pub(super) const STORE_THREADS: usize = 4;
+/// Those of them that may write. A write can wait long for the store's lock, and reads must go on.
+pub(super) const WRITERS: usize = STORE_THREADS - 1;
+/// The long lists whose IDs are remembered from one page to the next.
+pub(super) const LISTS: usize = 16;
+/// How long they are remembered.
+pub(super) const LIST_LIFE: Duration = Duration::from_secs(60);
 /// The items on a page, unless the request says.
 pub(super) const DEFAULT_PAGE: usize = 100;
 /// The most items on a page.

@@ -7,6 +7,7 @@
 mod connection;
 mod guard;
 mod limits;
+mod lists;
 mod openapi;
 mod page;
 mod refusal;

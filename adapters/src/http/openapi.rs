@@ -25,10 +25,9 @@ pub fn openapi() -> OpenApi {
     components.schemas.insert(Refusal::name().into(), Refusal::schema());
     components.add_security_scheme(SCHEME, SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)));
     for (path, item) in &mut document.paths.paths {
-        for operation in [&mut item.post, &mut item.patch].into_iter().flatten() {
-            require_csrf_header(operation);
-        }
-        for operation in [&mut item.get, &mut item.post, &mut item.patch].into_iter().flatten() {
+        let mut writes = [&mut item.post, &mut item.put, &mut item.patch, &mut item.delete];
+        writes.iter_mut().flat_map(|it| it.as_mut()).for_each(require_csrf_header);
+        for operation in writes.into_iter().chain([&mut item.get]).flatten() {
             operation.security = (path != HEALTH)
                 .then(|| vec![SecurityRequirement::new(SCHEME, Vec::<String>::new())]);
             for (statuses, meaning) in [("4XX", "It was refused"), ("5XX", "It failed")] {

@@ -61,8 +61,11 @@ pub(super) struct InRig {
 
 /// `command`, in the rig that the request names or in none.
 pub(super) fn in_rig(rig: Option<String>, command: Command) -> Invocation {
-    let rig = rig.map_or(Ambient::None, |rig| Ambient::Rig(rig.into()));
-    Invocation { rig, ..command.into() }
+    Invocation { rig: ambient(rig), ..command.into() }
+}
+
+pub(super) fn ambient(rig: Option<String>) -> Ambient {
+    rig.map_or(Ambient::None, |rig| Ambient::Rig(rig.into()))
 }
 
 /// The header of the routes that create something. Only the OpenAPI document reads this.

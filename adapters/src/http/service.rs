@@ -7,8 +7,13 @@ use std::{
 };
 
 use gc_core::{
-    client::{Client, Reply, Request},
-    command::{Invocation, Outcome},
+    bead::Bead,
+    city::{
+        Agents, Client,
+        client::{Command, Reply, Request},
+    },
+    client::Presence,
+    command::Outcome,
     error::{Code, Error},
 };
 use tokio::{
@@ -18,13 +23,14 @@ use tokio::{
 
 use super::{
     Driver,
-    limits::{MOMENT, STREAMS, WAITERS},
+    limits::{MOMENT, STREAMS, WAITERS, WRITERS},
+    lists::Lists,
     refusal::Refusal,
 };
 use crate::{
-    city::CityDir,
-    command::{self, Served},
-    objects, presence,
+    city::{CityDir, presence},
+    client::command::{self, Served},
+    objects,
     store::CityStore,
 };
 
@@ -38,6 +44,8 @@ pub(super) struct Service {
     changes: watch::Receiver<()>,
     waiters: Semaphore,
     streams: Arc<Semaphore>,
+    writers: Arc<Semaphore>,
+    pub(super) lists: Lists,
 }
 
 impl Service {
@@ -48,7 +56,14 @@ impl Service {
         changes: watch::Receiver<()>,
     ) -> Self {
         let (waiters, streams) = (Semaphore::new(WAITERS), Arc::new(Semaphore::new(STREAMS)));
-        Self { city, url, driver, idle_stores: Mutex::default(), changes, waiters, streams }
+        let (idle_stores, lists) = Default::default();
+        let writers = Arc::new(Semaphore::new(WRITERS));
+        Self { city, url, driver, idle_stores, changes, waiters, streams, writers, lists }
+    }
+
+    /// Whether commands run on the city's own store, and not through a [`Driver`].
+    pub(super) fn has_store(&self) -> bool {
+        self.driver.is_none()
     }
 
     pub(super) fn controller(&self) -> Result<objects::Controller, Error> {
@@ -70,9 +85,9 @@ impl Service {
     /// Runs a command to its end.
     pub(super) async fn run(
         self: &Arc<Self>,
-        invocation: impl Into<Invocation>,
+        command: impl Into<Command>,
     ) -> Result<Outcome, Refusal> {
-        self.drive(&mut Client::new(invocation)).await
+        self.drive(&mut Client::new(command)).await
     }
 
     /// The same, for a caller that has more to ask of the client afterwards.
@@ -83,8 +98,7 @@ impl Service {
                 Request::Done(outcome) => return Ok(outcome.clone()?),
                 // A command that will wait is admitted first, so that a refusal has written nothing.
                 request
-                    if permit.is_none()
-                        && (client.invocation().wait || matches!(request, Request::Wait)) =>
+                    if permit.is_none() && (client.waits() || matches!(request, Request::Wait)) =>
                 {
                     let busy = |_| Refusal::busy(WAITERS, "requests wait for an outcome");
                     permit = Some(self.waiters.try_acquire().map_err(busy)?);
@@ -93,9 +107,17 @@ impl Service {
                     Ok(Err(_)) => return Err(ending().into()),
                     Ok(Ok(())) | Err(_) => client.reply(Reply::Waited),
                 },
-                Request::Read | Request::Commit(_) | Request::Observe => {
+                _ => {
                     let mut moving = client.clone();
-                    let advance = move |this: &Self| this.advance(&mut moving).map(|()| moving);
+                    let turn = match client.of_sessions().map(|it| &it.invocation().command) {
+                        Some(command) if command.only_reads() => None,
+                        Some(_) | None => self.writers.clone().acquire_owned().await.ok(),
+                    };
+                    // The turn goes with the task, which runs on if the client hangs up.
+                    let advance = move |this: &Self| {
+                        let _turn = turn;
+                        this.advance(&mut moving).map(|()| moving)
+                    };
                     *client = self.aside(advance).await?;
                 }
             }
@@ -103,12 +125,23 @@ impl Service {
     }
 
     fn advance(&self, client: &mut Client) -> Result<(), Error> {
-        match &self.driver {
-            Some(driver) => driver(client),
+        match self.driver.as_ref().zip(client.of_sessions_mut()) {
+            Some((driver, client)) => driver(client),
             None => self.lend_store(|store| {
                 command::advance(&self.city, store, client, Served::ByThisProcess)
             }),
         }
+    }
+
+    /// What the agents of these sessions are doing. A driver runs the session model alone.
+    pub(super) async fn agents(self: &Arc<Self>, beads: Vec<Arc<Bead>>) -> Result<Agents, Error> {
+        if !self.has_store() {
+            return Ok(Agents::none());
+        }
+        self.with_store(move |store| {
+            Ok(store.read_city(|view| Agents::of(view, &beads, Presence::Running))??)
+        })
+        .await
     }
 
     /// Calls `task` with a connection to the store.

@@ -10,7 +10,7 @@ use std::{
 use gc_core::error::{Code, Error};
 use subtle::ConstantTimeEq;
 
-use crate::city::{CityDir, io_error};
+use crate::{city::CityDir, system::io_error};
 
 const FILE: &str = "api-token";
 const SHORTEST: usize = 32;

@@ -1,56 +1,52 @@
 //! The command line of one start: the program, its options, its conversation and its prompt.
 
 use gc_core::{
+    agent::{chooses_its_key, delivery},
     config::{PromptDelivery, ResumeStyle},
     runtime::Launch,
 };
 
-use super::variables::{Variable, in_command, open_quote};
+use super::{program::Fitting, quoting::open_at_end, site::Site, variables::in_command};
+use crate::system::quoted;
 
 /// Linux refuses an argument above 128 KiB, and the whole line is one argument of `sh -c`.
 const MAX_PROMPT_ARGUMENT_BYTES: usize = 100 << 10;
 const FETCH_PROMPT: &str = "Run `gc prime` and follow the instructions that it prints.";
 
-/// `text` as one word of a shell command.
-pub(crate) fn quoted(text: &str) -> String {
-    // Only a NUL cannot be quoted. The runtime refuses that, with a message.
-    shlex::try_quote(text).map_or_else(|_| text.into(), Into::into)
-}
-
-/// How `launch` continues its conversation, if it has one and its provider can.
-pub(super) fn resumption(launch: &Launch) -> Option<&ResumeStyle> {
-    launch.process.resume.style.as_ref().filter(|_| launch.resumes())
+/// Whether `launch` continues a conversation, which it does if it has one and its provider can.
+pub(super) fn resumes(launch: &Launch) -> bool {
+    launch.resumes() && (launch.process.resume.style.is_some() || chooses_its_key(&launch.process))
 }
 
 /// The line for `sh -c`. The prompt is added last, so that nothing in it is taken for a variable.
-pub(super) fn command_line(
-    launch: &Launch,
-    variables: &[Variable],
-    prompt: Option<&str>,
-) -> String {
+pub(super) fn command_line(site: &Site, fitting: &Fitting, prompt: Option<&str>) -> String {
+    let Site { launch, key, .. } = site;
     let process = &launch.process;
-    let key = launch.conversation_key();
-    let mut words: Vec<&str> = Vec::new();
-    words.extend(process.choices(&launch.options).flat_map(|it| &it.args).map(String::as_str));
-    let written = match resumption(launch) {
+    let variables = &site.variables(&process.config_dir);
+    let mut words = Vec::from_iter(fitting.args.iter().map(String::as_str));
+    let written = match process.resume.style.as_ref().filter(|_| launch.resumes()) {
         Some(ResumeStyle::Command(whole)) => return in_command(whole, variables),
         Some(ResumeStyle::Subcommand(verb)) => {
             let (program, rest) = split_program(&process.command);
-            with_words(program, &[verb, &key]) + rest
+            with_words(program, &[verb, key]) + rest
         }
         Some(ResumeStyle::Flag(flag)) => {
-            words.extend([flag.as_str(), &key]);
+            words.extend([flag.as_str(), key]);
+            process.command.clone()
+        }
+        None if resumes(launch) => {
+            words.extend(fitting.resume.iter().map(String::as_str));
             process.command.clone()
         }
         None => {
-            words.extend(process.resume.begin_flag.iter().flat_map(|flag| [flag.as_str(), &key]));
+            words.extend(process.resume.begin_flag.iter().flat_map(|flag| [flag.as_str(), key]));
             process.command.clone()
         }
     };
     let line = in_command(&with_words(&written, &words), variables);
     let fits = |prompt: &&str| quoted(prompt).len() <= MAX_PROMPT_ARGUMENT_BYTES;
     let prompt = prompt.map(|prompt| Some(prompt).filter(fits).unwrap_or(FETCH_PROMPT));
-    match (prompt, &process.prompt.delivery) {
+    match (prompt, &delivery(process)) {
         (Some(prompt), PromptDelivery::Argument) => with_words(&line, &[prompt]),
         (Some(prompt), PromptDelivery::Flag(flag)) => with_words(&line, &[flag, prompt]),
         (None, _) | (_, PromptDelivery::Withheld | PromptDelivery::Typed) => line,
@@ -65,5 +61,5 @@ fn with_words(line: &str, words: &[&str]) -> String {
 fn split_program(command: &str) -> (&str, &str) {
     let command = command.trim_start();
     let mut gaps = command.match_indices(char::is_whitespace).map(|(at, _)| command.split_at(at));
-    gaps.find(|(word, _)| open_quote(word).is_none()).unwrap_or((command, ""))
+    gaps.find(|(word, _)| open_at_end(word).is_empty()).unwrap_or((command, ""))
 }

@@ -1,41 +1,61 @@
 //! What sessions and a config's scripts are run with: directory, environment, command and prompt.
 
+mod bin_dir;
+pub mod checkout;
 mod command_line;
+mod errand;
 mod meter;
+mod needs;
+mod notify;
 mod overlay;
+mod packs;
+mod program;
 mod prompt;
+mod quoting;
+pub mod relay;
+mod scripts;
+pub mod shell;
 mod site;
 mod template;
+mod template_first;
 mod variables;
+mod worktree;
 
 use std::{
     collections::BTreeMap,
     env,
     ffi::{OsStr, OsString},
     fs,
-    os::unix::fs::symlink,
-    path::{Path, PathBuf},
-    sync::atomic::AtomicBool,
+    path::{Component, Path, PathBuf},
+    sync::{Arc, Mutex, PoisonError, atomic::AtomicBool},
 };
 
 use gc_core::{
+    agent::{Opening, Program},
     command::Caller,
-    config::{LiveCommand, PromptDelivery},
+    config::{Config, Fingerprint, LiveCommand, PromptDelivery, WORKTREE_VARIABLE},
     error::Error,
-    runtime::{Launch, Script, Tag},
+    runtime::{Launch, Tag},
 };
 
-pub(crate) use self::command_line::quoted;
-pub use self::prompt::{Rendered, render_prompt};
 use self::{
-    command_line::{command_line, resumption},
+    command_line::{command_line, resumes},
+    shell::Job,
     site::Site,
     variables::in_command,
 };
+pub use self::{
+    errand::{blueprint, log_of_order},
+    needs::missing_programs,
+    packs::pack_command,
+    program::TAUGHT_COMMANDS,
+    prompt::{Rendered, render_prompt, render_prompt_under},
+    scripts::{fill_in, run_query},
+};
 use crate::{
-    city::{CityDir, io_error},
-    runtime::{PodOrder, Spawn},
-    shell::{self, Job},
+    city::CityDir,
+    runtime::{Mark, PodOrder, Spawn, child::Leftovers, leftovers},
+    system::{expand_path, io_error, quoted},
 };
 
 type Env = BTreeMap<OsString, OsString>;
@@ -46,7 +66,9 @@ const RUNTIME_EPOCH: &str = "GC_RUNTIME_EPOCH";
 /// Equals the runtime's epoch if the conversation is new.
 const CONTINUATION_EPOCH: &str = "GC_CONTINUATION_EPOCH";
 /// What describes the session or terminal that a controller was started from, and no other.
-const NOT_INHERITED: [&str; 19] = [
+const NOT_INHERITED: [&str; 21] = [
+    WORKTREE_VARIABLE.0,
+    crate::launch::relay::VARIABLE,
     "GC_PROVIDER",
     "GC_SESSION",
     "GC_SESSION_KEY",
@@ -83,46 +105,60 @@ pub fn calling_session(store_id: &str) -> Option<Caller> {
     }
 }
 
-/// Runs a `work_query` in this process's own environment, and returns what it printed.
-pub fn run_query(city: &CityDir, script: &Script) -> Result<String, String> {
-    run(city, script, &env::vars_os().collect(), &AtomicBool::new(false))
+/// Whether this process runs in a session, and that belongs to another store than `store_id`.
+pub fn is_foreign_session(store_id: Option<&str>) -> bool {
+    let has_token = env::var_os(INSTANCE_TOKEN).is_some_and(|token| !token.is_empty());
+    has_token && store_id.and_then(calling_session).is_none()
 }
 
-fn run(city: &CityDir, script: &Script, env: &Env, cancel: &AtomicBool) -> Result<String, String> {
-    let dir = city.home_of(script.rig.as_ref());
-    shell::run(&Job { command: &script.command, dir: &dir, env, limit: script.limit, cancel })
-        .map_err(|error| error.to_string())
+/// Where `program` keeps its transcripts, if it runs with the variables of this process.
+pub fn own_data_dir(program: Program) -> Option<PathBuf> {
+    program::data_dir(program, &env::vars_os().collect())
 }
 
 /// One session's directory and environment, in which its commands run.
 pub(crate) struct Prepared<'a> {
     site: Site<'a>,
+    /// For the files that its program is launched with.
+    own_dir: PathBuf,
+    /// The file that says what overlays have put into its directory.
+    overlay_ledger: PathBuf,
+    /// For what its scripts leave in the background.
+    mark: Option<Mark>,
     pub(crate) env: Env,
 }
 
-/// What a session starts with.
-pub(crate) struct Opening {
-    pub(crate) spawn: Spawn,
-    /// What to type in once it is ready.
-    pub(crate) message: Option<String>,
-    /// What is wrong with its prompt.
-    pub(crate) troubles: Vec<String>,
+/// Where a run is, for one who looks at it.
+pub(crate) struct Whereabouts {
+    pub(crate) work_dir: PathBuf,
+    pub(crate) is_abroad: bool,
+    /// Where its program keeps transcripts, if that is known and on this machine.
+    pub(crate) data_dir: Option<PathBuf>,
+    /// How its prompt begins.
+    pub(crate) heading: String,
 }
 
 impl Prepared<'_> {
     /// Does what comes before the runtime. `pre_start` is first, since it may make the checkout
-    /// that overlays go into and that the prompt asks about.
-    pub(crate) fn open(&self, cancel: &AtomicBool) -> Result<Opening, String> {
+    /// that overlays go into and that the prompt asks about. Also gives the prompt's faults.
+    fn open(&self, cancel: &AtomicBool) -> Result<(Spawn, Vec<String>), String> {
         let Site { launch, root, work_dir, .. } = &self.site;
         let process = &launch.process;
         let variables = self.site.variables(&process.config_dir);
         let (mut prelude, mut env) = (String::new(), self.env.clone());
+        let mut troubles = Vec::new();
         if self.site.is_here() {
             for command in &process.pre_start {
                 self.run("pre_start", command, &process.config_dir, cancel)?;
             }
-            for dir in &process.overlays {
-                overlay::apply(&root.join(dir), &process.providers, work_dir)?;
+            let overlays = process.overlays.iter().map(|dir| root.join(&*expand_path(dir)));
+            let overlays = Vec::from_iter(overlays);
+            let missing = overlays.iter().filter(|dir| !dir.is_dir());
+            troubles.extend(missing.map(|dir| format!("its overlay {} is missing", dir.display())));
+            let placed =
+                overlay::apply(&overlays, &process.providers, work_dir, &self.overlay_ledger)?;
+            if let Some(tree) = &self.site.tree {
+                worktree::hide(tree, &placed, &mut env)?;
             }
         } else {
             prelude = self.leave_variables_to_the_pod(&mut env);
@@ -130,17 +166,19 @@ impl Prepared<'_> {
                 format!("sh -c {} </dev/null || exit\n", quoted(&in_command(command, &variables)))
             };
             prelude.extend(process.pre_start.iter().map(step));
+            // The controller cannot read a pod's transcripts, so the pod reports what they say.
+            let meter = |program| format!("gc meter {program} </dev/null >/dev/null 2>&1 &\n");
+            prelude.extend(Program::of(process).map(meter));
         }
-        let delivery = &process.prompt.delivery;
-        let Rendered { text, troubles } = match (resumption(launch), delivery) {
-            (Some(_), _) | (None, PromptDelivery::Withheld) => Rendered::default(),
-            (None, _) => prompt::render(&self.site),
-        };
-        let prompt = text.map(|text| format!("{}\n\n{text}", self.heading()));
+        let Rendered { text: prompt, troubles: of_prompt } = self.prompt();
+        troubles.extend(of_prompt);
+        let fitting = program::fit(&self.site, &self.own_dir, &mut env)?;
         let spawn = Spawn {
             tag: launch.tag.clone(),
             name: launch.name.clone(),
-            command: prelude + &command_line(launch, &variables, prompt.as_deref()),
+            command: prelude
+                + &fitting.prelude
+                + &command_line(&self.site, &fitting, prompt.as_deref()),
             work_dir: work_dir.clone(),
             env,
             pod: launch.pods.clone().map(|pods| PodOrder {
@@ -150,11 +188,28 @@ impl Prepared<'_> {
                 patience: launch.startup_timeout / 4 * 3,
             }),
         };
-        let typed = prompt.filter(|_| *delivery == PromptDelivery::Typed);
-        let message = typed.into_iter().chain(launch.nudge.clone());
-        let message =
-            message.reduce(|prompt, nudge| format!("{}\n\n---\n\n{nudge}", prompt.trim_end()));
-        Ok(Opening { spawn, message, troubles })
+        Ok((spawn, troubles))
+    }
+
+    /// What a new conversation is told first.
+    pub(crate) fn prompt(&self) -> Rendered {
+        let launch = self.site.launch;
+        if resumes(launch) || launch.process.prompt.delivery == PromptDelivery::Withheld {
+            return Rendered::default();
+        }
+        let Rendered { text, troubles } = prompt::render(&self.site);
+        let now = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ");
+        Rendered { text: text.map(|text| format!("{} {now}\n\n{text}", self.heading())), troubles }
+    }
+
+    fn whereabouts(&self) -> Whereabouts {
+        let program = Program::of(&self.site.launch.process).filter(|_| self.site.is_here());
+        Whereabouts {
+            work_dir: self.site.work_dir.clone(),
+            is_abroad: self.site.is_abroad(),
+            data_dir: program.and_then(|program| program::data_dir(program, &self.env)),
+            heading: self.heading(),
+        }
     }
 
     /// Takes the declared values that refer to variables out of `env`, and returns the commands that
@@ -181,11 +236,10 @@ impl Prepared<'_> {
         exports
     }
 
-    /// The line by which a provider's list of conversations tells them apart.
+    /// How the line begins by which a provider's list of conversations tells them apart.
     fn heading(&self) -> String {
         let agent = self.site.variable("Agent").unwrap_or_default();
-        let now = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ");
-        format!("[{}] {agent} • {now}", self.site.launch.city_name)
+        format!("[{}] {agent} •", self.site.launch.city_name)
     }
 
     /// Runs the setup commands and script, and returns the failures.
@@ -219,7 +273,8 @@ impl Prepared<'_> {
         let mut env = self.env.clone();
         env.insert("GC_SESSION".into(), launch.name.as_str().into());
         let job = Job { command, dir: work_dir, env: &env, limit: launch.setup_timeout, cancel };
-        shell::run(&job).map(drop).map_err(|error| format!("{key} `{written}`: {error}"))
+        let ran = shell::run_leaving(&job, Leftovers::Stay(self.mark));
+        ran.map(drop).map_err(|error| format!("{key} `{written}`: {error}"))
     }
 }
 
@@ -227,65 +282,135 @@ impl Prepared<'_> {
 pub(crate) struct Launcher {
     city: CityDir,
     store_id: String,
-    /// Holds only a link named `gc`, so that putting it first on `PATH` hides nothing else.
+    /// Holds only our own links, so that putting it first on `PATH` hides nothing else.
     bin_dir: PathBuf,
     inherited: Env,
+    mark: Option<Mark>,
+    config: Mutex<Arc<Config>>,
 }
 
 impl Launcher {
-    pub(crate) fn new(city: &CityDir, store_id: &str) -> Result<Self, Error> {
+    pub(crate) fn new(city: &CityDir, store_id: &str, config: Arc<Config>) -> Result<Self, Error> {
         let bin_dir = city.state_dir().join("bin");
-        link_this_program(&bin_dir).map_err(|error| io_error("link `gc` into", &bin_dir, error))?;
+        let linked = bin_dir::link_gc(&bin_dir).and_then(|()| bin_dir::link_bd(&bin_dir, &config));
+        linked.map_err(|error| io_error("link `gc` into", &bin_dir, error))?;
         let mut inherited: Env = env::vars_os()
             .filter(|(name, _)| !NOT_INHERITED.iter().any(|stale| name == stale))
             .collect();
         inherited.insert("GC_CITY".into(), city.root().into());
-        Ok(Self { city: city.clone(), store_id: store_id.into(), bin_dir, inherited })
+        let (mark, config) = (leftovers::mark(&city.state_dir(), store_id), Mutex::new(config));
+        Ok(Self { city: city.clone(), store_id: store_id.into(), bin_dir, inherited, mark, config })
     }
 
-    pub(crate) fn check(&self, script: &Script, cancel: &AtomicBool) -> Result<String, String> {
-        let mut env = self.inherited.clone();
-        self.put_gc_on_path(&mut env)?;
-        env.insert("GC_TEMPLATE".into(), script.template.as_str().into());
-        run(&self.city, script, &env, cancel)
+    /// Tells it the config that is in force now.
+    pub(crate) fn follow(&self, config: Arc<Config>) {
+        if self.config().conventions().provides_bd() != config.conventions().provides_bd() {
+            // If this fails, so does the next start, which says why.
+            let _ = bin_dir::link_bd(&self.bin_dir, &config);
+        }
+        *self.config.lock().unwrap_or_else(PoisonError::into_inner) = config;
+    }
+
+    pub(crate) fn config(&self) -> Arc<Config> {
+        self.config.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Making a directory makes its parents too. That must not bring back a city or a rig that has
+    /// been moved or deleted, as an empty directory.
+    fn check_surroundings(&self, dir: &Path) -> Result<(), String> {
+        let config = self.config();
+        let homes = [None].into_iter().chain(config.rigs().map(Some));
+        let mut homes = homes.map(|rig| self.city.home_of(rig));
+        match homes.find(|home| plain(dir).starts_with(plain(home)) && !home.is_dir()) {
+            Some(home) => {
+                Err(format!("its work_dir lies in {}, which does not exist", home.display()))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Does all that comes before the runtime, and also gives what is amiss but no failure.
+    pub(crate) fn open(
+        &self,
+        launch: &Launch,
+        key: &str,
+        cancel: &AtomicBool,
+    ) -> Result<(Spawn, Vec<String>), String> {
+        bin_dir::link_bd(&self.bin_dir, &self.config())
+            .map_err(|error| format!("cannot link `bd` in {}: {error}", self.bin_dir.display()))?;
+        let mut troubles = self.make_worktree(&self.locate(launch, key)?, cancel)?;
+        let (spawn, more) = self.prepare(launch, key)?.open(cancel)?;
+        troubles.extend(more);
+        Ok((spawn, troubles))
     }
 
     /// Makes the work directory, and fills in the environment.
-    pub(crate) fn prepare<'a>(&'a self, launch: &'a Launch) -> Result<Prepared<'a>, String> {
-        let site = Site::of(&self.city, launch)?;
+    pub(crate) fn prepare<'a>(
+        &'a self,
+        launch: &'a Launch,
+        key: &str,
+    ) -> Result<Prepared<'a>, String> {
+        let prepared = self.locate(launch, key)?;
+        let site = &prepared.site;
         let dir = site.work_dir.display();
         if site.is_here() && launch.process.work_dir.is_some() {
+            self.check_surroundings(&site.work_dir)?;
             fs::create_dir_all(&site.work_dir)
                 .map_err(|error| format!("cannot create its work_dir {dir}: {error}"))?;
         } else if site.is_here() && !site.work_dir.is_dir() {
             return Err(format!("its directory {dir} does not exist"));
         }
-        Ok(Prepared { env: self.session_env(&site)?, site })
+        Ok(prepared)
     }
 
-    /// Later wins: the controller's environment, the config's, then the session's own identity.
-    fn session_env(&self, site: &Site) -> Result<Env, String> {
+    pub(crate) fn whereabouts(&self, opening: &Opening) -> Result<Whereabouts, String> {
+        Ok(self.locate(&opening.launch, &opening.key)?.whereabouts())
+    }
+
+    fn locate<'a>(&'a self, launch: &'a Launch, key: &str) -> Result<Prepared<'a>, String> {
+        let site =
+            Site { key: key.into(), config: Some(self.config()), ..Site::of(&self.city, launch)? };
+        let place = site.work_dir.strip_prefix(site.root).unwrap_or(&site.work_dir);
+        let name = Fingerprint::of_texts([launch.template.as_str(), &place.to_string_lossy()]);
+        let ledger = self.city.state_dir().join(format!("overlays/{:016x}", name.bits()));
+        Ok(Prepared {
+            env: self.session_env(&site)?,
+            own_dir: self.own_dir(&launch.tag),
+            overlay_ledger: site.tree.as_ref().map_or(ledger, |tree| tree.own_file("overlays")),
+            mark: self.mark,
+            site,
+        })
+    }
+
+    fn own_dir(&self, tag: &Tag) -> PathBuf {
+        // An imported ID may hold anything, and must not lead out of the directory.
+        let name = Fingerprint::of_texts([tag.to_string().as_str()]).bits();
+        self.city.state_dir().join(format!("launches/{name:016x}"))
+    }
+
+    /// Removes the files that a run which has been stopped was launched with.
+    pub(crate) fn clear(&self, tag: &Tag) {
+        // Most runs have none, and litter does no harm.
+        let _ = fs::remove_dir_all(self.own_dir(tag));
+    }
+
+    /// What all that runs for an agent config has. Later wins: the controller's environment, the
+    /// config's, then where it runs.
+    fn config_env(&self, site: &Site) -> Result<Env, String> {
         let Site { launch, home, work_dir, .. } = site;
         // A pod has its image's environment, and whoever can list pods can read what is added.
         let mut env = if site.is_here() { self.inherited.clone() } else { Env::new() };
-        let mut set = |name: &str, value: OsString| {
-            if value.is_empty() {
-                env.remove(&OsString::from(name))
-            } else {
-                env.insert(name.into(), value)
-            };
-        };
-        let process = &launch.process;
+        let mut set = |name: &str, value| set_or_unset(&mut env, name, value);
+        set("GC_CITY_NAME", launch.city_name.as_str().into());
+        set("GC_CITY_RUNTIME_DIR", packs::runtime_dir(&self.city).into());
+        if self.config().conventions().provides_bd() {
+            set("GT_ROOT", self.city.root().into());
+            set("BEADS_DIR", home.join(".beads").into());
+        }
         for (name, value) in declared_env(launch) {
             set(name, if site.is_here() { self.expand_env(value).into() } else { value.into() });
         }
-        launch.identity_env().into_iter().for_each(|(name, value)| set(name, value.into()));
-        let Tag { bead, epoch } = &launch.tag;
-        set(INSTANCE_TOKEN, format!("{}:{bead}:{epoch}", self.store_id).into());
-        set(CONTINUATION_EPOCH, launch.conversation.to_string().into());
-        set(RUNTIME_EPOCH, epoch.to_string().into());
-        set("GC_SESSION_KEY", launch.conversation_key().into());
-        set("GC_PROVIDER", process.providers.first().map(Into::into).unwrap_or_default());
+        set("GC_PROVIDER", launch.process.providers.first().map(Into::into).unwrap_or_default());
         set("GC_CITY", self.city.root().into());
         set("GC_CITY_PATH", self.city.root().into());
         set("GC_BIN", if site.is_here() { self.bin_dir.join("gc").into() } else { "gc".into() });
@@ -298,6 +423,25 @@ impl Launcher {
         if site.is_here() {
             self.put_gc_on_path(&mut env)?;
         }
+        Ok(env)
+    }
+
+    /// The same, with the session's own identity.
+    fn session_env(&self, site: &Site) -> Result<Env, String> {
+        let (launch, mut env) = (site.launch, self.config_env(site)?);
+        let is_gas_city = self.config().conventions().is_gas_city();
+        let mut set = |name: &str, value: OsString| set_or_unset(&mut env, name, value);
+        for (name, value) in launch.identity_env() {
+            if name == "GC_AGENT" && is_gas_city {
+                set("BEADS_ACTOR", value.into());
+            }
+            set(name, value.into());
+        }
+        let Tag { bead, epoch } = &launch.tag;
+        set(INSTANCE_TOKEN, format!("{}:{bead}:{epoch}", self.store_id).into());
+        set(CONTINUATION_EPOCH, launch.conversation.to_string().into());
+        set(RUNTIME_EPOCH, epoch.to_string().into());
+        set("GC_SESSION_KEY", site.key.as_str().into());
         Ok(env)
     }
 
@@ -319,16 +463,34 @@ impl Launcher {
     }
 }
 
+fn set_or_unset(env: &mut Env, name: &str, value: OsString) {
+    match value.is_empty() {
+        true => env.remove(OsStr::new(name)),
+        false => env.insert(name.into(), value),
+    };
+}
+
+/// `path` without its `..` and its links, for comparing paths that need not exist.
+fn plain(path: &Path) -> PathBuf {
+    const MOST_LINKS: u8 = 8;
+    fn follow(path: &Path, links_left: u8) -> PathBuf {
+        let mut plain = PathBuf::new();
+        for part in path.components() {
+            match (part, fs::read_link(plain.join(part))) {
+                (Component::ParentDir, _) => drop(plain.pop()),
+                (_, Ok(link)) if links_left > 0 => {
+                    plain = follow(&plain.join(link), links_left - 1)
+                }
+                _ => plain.push(part),
+            }
+        }
+        plain
+    }
+    follow(path, MOST_LINKS)
+}
+
 /// The variables of the chosen options, and then the config's own.
 fn declared_env(launch: &Launch) -> impl Iterator<Item = (&String, &String)> {
     let process = &launch.process;
     process.choices(&launch.options).flat_map(|choice| &choice.env).chain(&process.env)
-}
-
-/// Running sessions use the link, so it is replaced in one step.
-fn link_this_program(bin_dir: &Path) -> std::io::Result<()> {
-    fs::create_dir_all(bin_dir)?;
-    let draft = bin_dir.join(format!("gc.{}", std::process::id()));
-    symlink(env::current_exe()?, &draft)?;
-    fs::rename(draft, bin_dir.join("gc"))
 }

@@ -84,7 +84,7 @@ impl fmt::Write for Bounded {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fuzz::fuzz;
+    use crate::system::fuzz::fuzz;
 
     fn attempt(text: &str) -> Result<String, String> {
         render_text("test", text, |name| Some(name.to_lowercase()))

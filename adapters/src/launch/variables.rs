@@ -1,17 +1,20 @@
 //! Fills the variables of a shell command in, so that their values stay text.
 
-use super::template;
+use super::{
+    quoting::{Open, open_at_end},
+    template,
+};
 
 /// A variable's name and value.
 pub(super) type Variable = (&'static str, String);
 
 /// A value that means anything to a shell is assigned to a shell variable first and only referred
-/// to in the command, so that it is never parsed, whatever construct it stands in.
+/// to in the command, so that it is never parsed. Where no reference can stand for it, the result
+/// is a command that fails and says so.
 ///
 /// What is not ours, such as the `{{.ID}}` of a `docker --format`, is left as it is written.
 pub(super) fn in_command(command: &str, variables: &[Variable]) -> String {
     let find = |name: &str| variables.iter().find(|(known, _)| *known == name);
-    let is_plain = |letter: char| letter.is_alphanumeric() || "_-./".contains(letter);
     let rendered = template::render_text("command", command, |name| {
         let plain = find(name).filter(|(_, value)| value.chars().all(is_plain));
         Some(plain.map_or_else(|| format!("{{{{.{name}}}}}"), |(_, value)| value.clone()))
@@ -29,39 +32,45 @@ pub(super) fn in_command(command: &str, variables: &[Variable]) -> String {
             continue;
         };
         assignments.push_str(&format!("gc_{name}='{}'; ", value.replace('\'', r"'\''")));
-        expanded.push_str(&match open_quote(&expanded) {
-            Some('"') => format!("${{gc_{name}}}"),
-            Some(_) => format!("'\"$gc_{name}\"'"),
-            None => format!("\"$gc_{name}\""),
-        });
+        let Some(reference) = reference(name, value, &open_at_end(&expanded)) else {
+            let fault = "cannot be kept as text where it stands; assign it to a variable first";
+            return format!("echo 'gc: the value of {{{{.{name}}}}} {fault}' >&2; exit 2\n:");
+        };
+        expanded.push_str(&reference);
         rest = tail;
     }
     assignments + &expanded + rest
 }
 
-/// The quote that the end of `command` is inside of, within its innermost `$(…)`.
-pub(super) fn open_quote(command: &str) -> Option<char> {
-    let (mut open, mut letters, mut previous) = (Vec::new(), command.chars(), ' ');
-    while let Some(letter) = letters.next() {
-        match (open.last(), letter) {
-            (Some('\''), '\'') | (Some('"'), '"') | (Some('('), ')') => drop(open.pop()),
-            (Some('\''), _) => {}
-            (_, '\\') => drop(letters.next()),
-            (Some('"'), '(') if previous == '$' => open.push(letter),
-            (Some('"'), _) => {}
-            (_, '\'' | '"' | '(') => open.push(letter),
-            (_, '#') if previous.is_whitespace() => drop(letters.find(|letter| *letter == '\n')),
-            _ => {}
-        }
-        previous = letter;
+fn is_plain(letter: char) -> bool {
+    letter.is_alphanumeric() || "_-./".contains(letter)
+}
+
+/// What stands for `value` as one piece of text inside `open`, if anything can.
+fn reference(name: &str, value: &str, open: &[Open]) -> Option<String> {
+    // Some shells evaluate the text of a variable in arithmetic.
+    let is_command = |it: &&Open| matches!(it, Open::Substitution | Open::Backquote);
+    if open.iter().rev().take_while(|it| !is_command(it)).any(|it| *it == Open::Arithmetic) {
+        return None;
     }
-    open.pop().filter(|open| *open != '(')
+    match open.last() {
+        None | Some(Open::Substitution | Open::Parenthesis | Open::Case | Open::Backquote) => {
+            Some(format!("\"$gc_{name}\""))
+        }
+        Some(Open::SingleQuote) => Some(format!("'\"$gc_{name}\"'")),
+        Some(
+            Open::DoubleQuote | Open::EscapedQuote | Open::HereDocument { is_literal: false, .. },
+        ) => Some(format!("${{gc_{name}}}")),
+        // Nothing is expanded in a literal here-document, and whatever reads it may be a shell.
+        Some(Open::HereDocument { .. }) => value.chars().all(is_plain).then(|| value.into()),
+        Some(Open::Arithmetic | Open::Escape) => None,
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fuzz::fuzz;
+    use crate::system::fuzz::fuzz;
 
     #[test]
     fn a_value_reaches_the_shell_as_text_wherever_it_stands() {
@@ -74,6 +83,40 @@ mod tests {
                 String::from_utf8(output.stdout).unwrap(),
                 format!("{value}\n").repeat(5) + "{{.Other}}\n"
             );
+        }
+    }
+
+    fn shell(command: &str, value: &str) -> (String, String) {
+        let command = in_command(command, &[("V", value.into())]);
+        let output = std::process::Command::new("sh").args(["-c", &command]).output().unwrap();
+        (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
+    }
+
+    #[test]
+    fn a_value_is_one_piece_of_text_in_backquotes_and_here_documents() {
+        let value = r#"a  b;$(x) 'q' "d" `y` *"#;
+        for (command, expected) in [
+            (r#"printf '%s\n' "`printf '[%s]' {{.V}}`""#, "[V]\n"),
+            (r#"x=`printf '[%s]' "{{.V}}"`; printf '%s\n' "$x" {{.V}}"#, "[V]\nV\n"),
+            ("cat <<END\nit's {{.V}} \"{{.V}}\"\nEND\nprintf '%s|' {{.V}}", "it's V \"V\"\nV|"),
+            ("cat <<-'END' # it's\n\t$x it's\n\tEND\nprintf '%s|' {{.V}}", "$x it's\nV|"),
+            (r#"printf %s "`printf '[%s]' \"{{.V}}\" {{.V}}`""#, "[V][V]"),
+            (r#"printf %s "$(case x in x) printf '[%s]' {{.V}};; esac) {{.V}}""#, "[V] V"),
+            (r#"printf %s "$(echo in case of) {{.V}}""#, "in case of V"),
+            ("true;# it's\nprintf '[%s]' {{.V}}", "[V]"),
+            ("echo $(($(printf '%s\\n' {{.V}} | wc -l) + 1))", "2\n"),
+            ("cat <<A; cat <<B\n$(printf '%s|' {{.V}})\nA\n'{{.V}}'\nB", "V|\n'V'\n"),
+            ("printf '%s|' $((1 << (1 + 1)))\nprintf '%s|' {{.V}}", "4|V|"),
+        ] {
+            assert_eq!(shell(command, value), (expected.replace('V', value), String::new()));
+        }
+    }
+
+    #[test]
+    fn a_command_is_refused_where_a_value_cannot_stay_text() {
+        for command in ["echo $(({{.V}}))", r"echo \{{.V}}", "sh <<'END'\necho {{.V}}\nEND"] {
+            let (printed, complaint) = shell(command, "a; echo out");
+            assert!(printed.is_empty() && complaint.contains("{{.V}} cannot be kept"), "{command}");
         }
     }
 
@@ -114,7 +157,8 @@ mod tests {
             [r#"a "$(b '{{.V}}' \" {{ .V }})" # it's"#, "{{if .V}}{{.V}}{{end}} '{{.ID}}'"];
         fuzz(2000, &samples, |command| {
             let expanded = in_command(command, &[("V", "<value>".into())]);
-            assert!(!expanded.trim_start_matches("gc_V='<value>'; ").contains("<value>"));
+            let is_pasted = expanded.trim_start_matches("gc_V='<value>'; ").contains("<value>");
+            assert!(!is_pasted);
             expanded != command
         });
     }

@@ -26,10 +26,17 @@ pub(super) enum Agent {
 
 /// The oldest of the run's processes that has one of these names.
 pub(super) fn find(run: &Run, names: &[String]) -> io::Result<Option<Process>> {
-    let is_agent = |member: &Process| {
-        *member != run.record.keeper && process::names(member.pid).iter().any(|n| names.contains(n))
-    };
-    Ok(tree::processes(run)?.into_iter().find(is_agent))
+    Ok(find_all(run, names)?.first().copied())
+}
+
+/// All of them, oldest first.
+pub(super) fn find_all(run: &Run, names: &[String]) -> io::Result<Vec<Process>> {
+    let mut found = Vec::new();
+    for member in tree::processes(run)?.into_iter().filter(|it| *it != run.record.keeper) {
+        let own = process::system().names(member.pid)?;
+        found.extend(own.iter().any(|name| names.contains(name)).then_some(member));
+    }
+    Ok(found)
 }
 
 impl Agent {

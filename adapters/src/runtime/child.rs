@@ -16,16 +16,19 @@ use rustix::{
     io::{Errno, ioctl_fionread},
     process::{
         Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions, getrlimit, kill_process_group,
-        setrlimit, setsid, waitid,
+        setrlimit, setsid, test_kill_process_group, waitid,
     },
 };
 
-use super::process;
+use super::process::{self, Mark, wait_until};
+use crate::system::slots::Slots;
 
 /// How much of the end of standard error is kept.
 const STDERR_BYTES: usize = 4096;
 /// How soon a cancellation or a deadline is noticed.
 const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
+/// How long a child that is given up gets to clean up after SIGTERM.
+const GRACE: Duration = Duration::from_secs(3);
 /// The highest signal number on any supported system.
 const LAST_SIGNAL: i32 = 64;
 /// Where descriptors are closed one by one, those above this are left.
@@ -37,19 +40,28 @@ pub(super) fn original_descriptor_limit() -> Rlimit {
     *LIMIT.get_or_init(|| getrlimit(Resource::Nofile))
 }
 
-/// Gives the child its own session and process group, default signal handling, and no descriptor
-/// but the standard three.
+/// Slots for something that takes a few descriptors at a time. They may use up about one in
+/// `share` of all that this process can have, so that many at once wait and do not fail.
+pub(crate) fn descriptor_slots(share: u64) -> Slots {
+    let maximum = original_descriptor_limit().maximum;
+    // If this is refused, the limit stays as it is.
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    Slots::new((getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX) / share).max(2))
+}
+
+/// Gives the child its own session and process group, default signal handling, no descriptor but
+/// the standard three, and `mark` in place of ours.
 // The standard library offers none of this without `pre_exec`.
 #[allow(unsafe_code)]
-pub(super) fn detach(command: &mut Command) -> &mut Command {
-    let limit = original_descriptor_limit();
+pub(super) fn detach(command: &mut Command, mark: Option<Mark>) -> &mut Command {
+    let (limit, system) = (original_descriptor_limit(), process::system());
     let descriptors = limit.current.unwrap_or(LAST_DESCRIPTOR).min(LAST_DESCRIPTOR) as i32;
     // SAFETY: between fork and exec the closure makes only system calls: it takes no lock and does
     // not allocate. Its one pointer is to a local that `sigemptyset` initializes.
     unsafe {
         command.pre_exec(move || {
             setsid()?;
-            process::clear_own_mark();
+            system.set_own_mark(mark);
             // This fails only if the hard limit has been lowered since, and then that one holds.
             let _ = setrlimit(Resource::Nofile, limit);
             for signal in 1..=LAST_SIGNAL {
@@ -76,6 +88,16 @@ pub(crate) struct Bounds<'a> {
     pub(crate) time: Duration,
     pub(crate) stdout_bytes: usize,
     pub(crate) cancel: &'a AtomicBool,
+    pub(crate) leftovers: Leftovers,
+}
+
+/// What becomes of the processes that a child leaves behind when it exits. Those that carry the
+/// mark end [with the city](super::leftovers).
+#[derive(Clone, Copy)]
+pub(crate) enum Leftovers {
+    Stay(Option<Mark>),
+    /// Those in its process group are killed at once.
+    End(Option<Mark>),
 }
 
 /// Why a child did not run to its end.
@@ -94,17 +116,39 @@ impl<E: Into<io::Error>> From<E> for Cut {
 }
 
 /// Runs `command`, detached and with no input, until it exits: children that still hold its pipes
-/// are not waited for. Past a bound, its process group is killed.
+/// are not waited for. Past a bound, its process group is asked to end, and then killed.
 pub(crate) fn capture(command: &mut Command, bounds: &Bounds) -> Result<Output, Cut> {
+    capture_fed(command, Stdio::null(), bounds)
+}
+
+/// The same, with this input.
+pub(crate) fn capture_fed(
+    command: &mut Command,
+    input: Stdio,
+    bounds: &Bounds,
+) -> Result<Output, Cut> {
     if bounds.cancel.load(Ordering::Relaxed) {
         return Err(Cut::Cancelled);
     }
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut child = detach(command).spawn()?;
+    command.stdin(input).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let (Leftovers::Stay(mark) | Leftovers::End(mark)) = bounds.leftovers;
+    let mut child = detach(command, mark).spawn()?;
     let collected = collect(&mut child, bounds);
+    // The group's number stays its own while the child is not reaped, or has company.
+    let group = Pid::from_child(&child);
     if collected.is_err() {
-        // The child is not reaped yet, so the group's number is still its own.
-        let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
+        [Signal::TERM, Signal::CONT].into_iter().for_each(|it| _ = kill_process_group(group, it));
+        let has_ended = wait_until(GRACE, || {
+            // A trap may print, and must not be held up or hit by a closed pipe.
+            let _ = read_waiting(&mut child.stdout, &mut Vec::new());
+            let _ = read_waiting(&mut child.stderr, &mut Vec::new());
+            matches!(child.try_wait(), Ok(Some(_))) && test_kill_process_group(group).is_err()
+        });
+        if !has_ended {
+            let _ = kill_process_group(group, Signal::KILL);
+        }
+    } else if matches!(bounds.leftovers, Leftovers::End(_)) {
+        let _ = kill_process_group(group, Signal::KILL);
     }
     let status = child.wait()?;
     collected.map(|(stdout, stderr)| Output { status, stdout, stderr })
@@ -113,7 +157,7 @@ pub(crate) fn capture(command: &mut Command, bounds: &Bounds) -> Result<Output, 
 fn collect(child: &mut Child, bounds: &Bounds) -> Result<(Vec<u8>, Vec<u8>), Cut> {
     let began = Instant::now();
     let pid = Pid::from_child(child);
-    let exit = process::exit_descriptor(pid);
+    let exit = process::system().exit_descriptor(pid);
     let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
     loop {
         let unreaped = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;

@@ -122,7 +122,8 @@ impl State {
     fn watch(&mut self, keeper: Process, is_child: bool) {
         let watched = self.watched.entry(keeper).or_insert_with(|| {
             // The look comes second: it proves that the descriptor is not of a later process.
-            let descriptor = keeper.id().and_then(process::exit_descriptor).filter(is_affordable);
+            let descriptor = keeper.id().and_then(|pid| process::system().exit_descriptor(pid));
+            let descriptor = descriptor.filter(is_affordable);
             let descriptor = descriptor.filter(|_| keeper.is_alive().unwrap_or(false));
             Watched { descriptor: descriptor.map(Arc::new), is_child }
         });
@@ -171,9 +172,10 @@ fn round(state: &Mutex<State>, mut ear: &UnixStream) -> bool {
 
     let mut state = lock(state);
     let is_child = |keeper: &&Process| state.watched.remove(keeper).is_some_and(|it| it.is_child);
-    ended.iter().filter(is_child).filter_map(|keeper| keeper.id()).for_each(process::reap);
+    let children = Vec::from_iter(ended.iter().filter(is_child).filter_map(|keeper| keeper.id()));
     let on_exit = state.on_exit.clone().filter(|_| !ended.is_empty());
     drop(state);
+    children.into_iter().for_each(process::reap);
     if let Some(on_exit) = on_exit {
         on_exit();
     }

@@ -2,11 +2,25 @@
 
 use std::time::Duration;
 
+use gc_core::agent::Keystroke;
+
 /// The pause before Enter. Full-screen programs take a key that comes with a paste as part of it.
 pub(super) const ENTER_DELAY: Duration = Duration::from_millis(200);
 /// The most bytes that go into a terminal in line mode without a flush. macOS holds 1,024, and
 /// Linux 4,095. The kernel drops the rest of a longer line.
 const LINE_BYTES: usize = 1000;
+
+/// What a terminal sends for `key`, unless that is Enter.
+pub(super) fn sequence(key: Keystroke) -> Option<&'static str> {
+    match key {
+        Keystroke::Escape => Some("\x1b"),
+        Keystroke::Up => Some("\x1b[A"),
+        Keystroke::Down => Some("\x1b[B"),
+        Keystroke::Right => Some("\x1b[C"),
+        Keystroke::Left => Some("\x1b[D"),
+        _ => None,
+    }
+}
 
 /// `text` with its control characters spelled out, since a terminal would take them as keys or as
 /// the end of the paste, and with `flush_key` inside each long line.
@@ -34,7 +48,7 @@ pub(super) fn encode(text: &str, flush_key: Option<char>) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fuzz::fuzz;
+    use crate::system::fuzz::fuzz;
 
     #[test]
     fn fuzz_messages() {

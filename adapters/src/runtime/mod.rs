@@ -5,9 +5,13 @@
 
 mod agent;
 pub(crate) mod child;
+mod console;
 mod exits;
+mod glances;
 mod input;
 mod keeper;
+mod keeper_program;
+pub(crate) mod leftovers;
 mod log;
 pub mod orphans;
 #[cfg_attr(not(feature = "kubernetes"), path = "no_pods.rs")]
@@ -15,7 +19,7 @@ pub mod pods;
 mod process;
 mod readiness;
 mod registry;
-mod screen;
+pub mod runtimes;
 mod sessions;
 mod subprocess;
 mod tmux;
@@ -36,6 +40,10 @@ use gc_core::{
     runtime::{Sighting, Stop, Tag},
 };
 
+pub(crate) use self::{
+    console::{Console, Glance},
+    process::Mark,
+};
 use self::{registry::Registry, sessions::Sessions, subprocess::Subprocess, tmux::Tmux};
 
 /// A process to start.
@@ -111,6 +119,9 @@ pub trait Runtime: Send + Sync {
 
     /// Waits at most `limit` until a new runtime can take input, and answers its start-up dialogs.
     /// If the agent's process was seen, the runtime counts as ended once that has gone.
+    ///
+    /// This and [`offer`](Self::offer) are for a driver of the session model alone. `gc` leaves both
+    /// decisions to the [agent controller](gc_core::agent).
     fn await_ready(
         &self,
         tag: &Tag,
@@ -159,11 +170,19 @@ pub trait Runtime: Send + Sync {
 
 /// The plain processes of the city whose state is in `state_dir` and whose store has `store_id`.
 pub fn subprocess(state_dir: &Path, store_id: &str) -> Arc<dyn Runtime> {
-    Arc::new(Sessions::new(Registry::new(state_dir, store_id, "subprocess"), Subprocess))
+    subprocess_console(state_dir, store_id)
 }
 
 /// Its tmux sessions.
 pub fn tmux(state_dir: &Path, store_id: &str) -> Arc<dyn Runtime> {
+    tmux_console(state_dir, store_id)
+}
+
+pub(crate) fn subprocess_console(state_dir: &Path, store_id: &str) -> Arc<dyn Console> {
+    Arc::new(Sessions::new(Registry::new(state_dir, store_id, "subprocess"), Subprocess))
+}
+
+pub(crate) fn tmux_console(state_dir: &Path, store_id: &str) -> Arc<dyn Console> {
     let registry = || Registry::new(state_dir, store_id, "tmux");
     Arc::new(Sessions::new(registry(), Tmux::new(registry())))
 }
@@ -181,4 +200,9 @@ fn tmux_variables(address: Option<[OsString; 2]>) -> [(OsString, OsString); 3] {
 /// Text that differs after each boot of this machine, or `None` if the system does not say.
 pub fn boot_id() -> Option<String> {
     process::boot_id().map(str::to_owned)
+}
+
+/// Whether the process with this ID is seen to have been stopped by a signal.
+pub(crate) fn is_stopped(pid: u32) -> bool {
+    process::Process::find(pid.cast_signed()).is_ok_and(process::Process::is_stopped)
 }

@@ -4,8 +4,8 @@ use std::{path::Path, sync::Arc};
 
 use gc_core::home::Home;
 
-use super::{Runtime, RuntimeError};
-use crate::feature;
+use super::{Console, Runtime, RuntimeError};
+use crate::system::feature;
 
 fn lacking() -> RuntimeError {
     let (lack, remedy) = (feature::lack("kubernetes"), feature::remedy("kubernetes"));
@@ -23,5 +23,13 @@ pub fn connect(
 
 /// Says how to get a build that can.
 pub fn attach_terminal(_namespace: &str, _pod: &str) -> Result<(), RuntimeError> {
+    Err(lacking())
+}
+
+pub(crate) fn console(
+    _kubeconfig: Option<&Path>,
+    _namespace: &str,
+    _store_id: &str,
+) -> Result<(Arc<dyn Console>, Home), RuntimeError> {
     Err(lacking())
 }

@@ -1,13 +1,9 @@
-//! Sessions that run on after their store or their records are lost, as when `.gc` is deleted.
+//! Sessions that run on after their store or their records are lost, as when `.gc` is deleted, or
+//! the city is moved by copying it and deleting the original.
 //!
 //! Nothing lists them any more, but a keeper's working directory still says whose it is.
 
-use std::{
-    fs, io,
-    path::{Path, PathBuf},
-    thread,
-    time::Duration,
-};
+use std::{io, path::PathBuf, thread, time::Duration};
 
 use gc_core::{
     config::Settings,
@@ -17,14 +13,12 @@ use gc_core::{
 use rustix::process::Signal;
 
 use super::{
-    process::{self, Process, wait_until},
+    process::{self, DELETED, Process, wait_until},
     registry::{Record, Run},
     tree,
 };
-use crate::city::{CityDir, io_error};
+use crate::{city::CityDir, system::io_error};
 
-/// What Linux appends to the path of a working directory that is gone.
-const DELETED: &str = " (deleted)";
 /// How long the keeper of a start that failed, whose directory is gone too, gets to leave.
 const LEAVING: Duration = Duration::from_secs(1);
 
@@ -71,18 +65,25 @@ pub fn end(city: &CityDir, store_id: Option<&str>) -> Result<usize, Error> {
 
 fn find(city: &CityDir, store_id: Option<&str>) -> Result<Vec<Orphan>, Error> {
     let root = city.state_dir().canonicalize().unwrap_or(city.state_dir()).join("runtimes");
-    let keepers =
-        process::keepers().map_err(|error| io_error("read", Path::new("/proc"), error))?;
+    let keepers = process::system().keepers().map_err(|error| {
+        let message = format!("cannot read the process table: {error}");
+        Error::new(Code::RuntimeFailed, message, "nothing was changed; try again")
+    })?;
     let orphan = |(row, mark, dir): (process::Row, _, PathBuf)| {
-        let place = dir.strip_prefix(&root).ok()?.to_str()?;
-        let [store, _kind, name] = Vec::from_iter(place.split('/'))[..] else { return None };
-        if Some(store) == store_id && !name.ends_with(DELETED) {
+        let registries = dir.ancestors().nth(3).filter(|it| it.ends_with("runtimes"))?;
+        let place = dir.strip_prefix(registries).ok()?.to_str()?;
+        let [store, kind, name] = Vec::from_iter(place.split('/'))[..] else { return None };
+        let is_orphan = match Some(store) == store_id {
+            true => name.ends_with(DELETED),
+            false => registries == root,
+        };
+        if !is_orphan {
             return None;
         }
         let name = name.trim_end_matches(DELETED);
-        // Of a keeper's possible parents, only the city's tmux server works in there.
-        let is_server = |dir: PathBuf| dir.starts_with(&root);
-        let under_tmux = fs::read_link(format!("/proc/{}/cwd", row.parent)).is_ok_and(is_server);
+        // The parent of a keeper under tmux is its server, unless that has just died.
+        let names = process::system().names(row.parent).unwrap_or_default();
+        let under_tmux = kind == "tmux" && names.iter().any(|name| name.starts_with("tmux"));
         let tmux_server = Process::find(row.parent).ok().filter(|_| under_tmux);
         // Its tag went with its record, and a stop needs none.
         let tag = Tag { bead: name.into(), epoch: 0 };

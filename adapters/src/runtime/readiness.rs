@@ -1,4 +1,4 @@
-//! Whether an agent can take input: after its start, and before each message.
+//! Whether an agent can take input, for a driver that has no agent controller to ask.
 
 use std::{
     io,
@@ -7,38 +7,55 @@ use std::{
     time::{Duration, Instant},
 };
 
-use gc_core::config::Terminal;
+use gc_core::{
+    agent::{Keystroke, Menu, Screen},
+    config::{Process as Program, Terminal},
+    limits::{DIALOG_DELAY, INPUT_LIMIT, LONG_TYPING_PAUSE, STILLNESS, TYPING_PAUSE},
+};
 
 use super::{
     Readiness,
     agent::{self, Agent},
     process::{Process, wait_until},
     registry::Run,
-    screen::Screen,
     sessions::Host,
 };
+use crate::{screen::Reader, system::clock};
 
 /// The pause between two looks at a screen. One look alone may fall between two frames.
 const LOOK_GAP: Duration = Duration::from_millis(200);
-/// How long a dialog gets to appear, where no prompt shows that none will.
-const DIALOG_DELAY: Duration = Duration::from_secs(2);
-/// How long a key gets to change the screen before it counts as lost.
-const KEY_LIMIT: Duration = Duration::from_secs(5);
-/// Agents animate their screens while they work, so one that is silent for this long does not.
-const STILLNESS: Duration = Duration::from_secs(60);
-/// How long after a key a person counts as typing.
-const TYPING_PAUSE: Duration = Duration::from_secs(5);
-/// The same, for one who has left text at the prompt or is reading the history.
-const LONG_PAUSE: Duration = Duration::from_secs(5 * 60);
 
 /// One look at a terminal.
-pub(super) struct View {
-    pub(super) screen: Screen,
+struct View {
+    screen: Screen,
     /// The time since the last output.
-    pub(super) silence: Duration,
+    silence: Duration,
     /// The time since the last key, if a person is attached.
-    pub(super) pause: Option<Duration>,
-    pub(super) scrolling: bool,
+    pause: Option<Duration>,
+    scrolling: bool,
+}
+
+fn look(host: &impl Host, run: &Run, terminal: &Terminal) -> io::Result<View> {
+    let program = Program { terminal: terminal.clone(), ..Program::default() };
+    let reader = Reader::new(&program, &[]).map_err(io::Error::other)?;
+    let glance = host.glance(&[run]).pop().unwrap_or_default();
+    let picture = glance.picture.ok_or_else(|| io::Error::other("its screen cannot be read"))?;
+    Ok(View {
+        screen: reader.read(&picture).screen,
+        silence: glance.output_at.map_or(Duration::ZERO, |at| clock::now().since(at)),
+        pause: glance.touched_at.map(|at| clock::now().since(at)),
+        scrolling: glance.is_scrolled,
+    })
+}
+
+/// The next key to press, if `menu` is a start-up dialog or offers to stop at a limit.
+fn dialog_key(menu: &Menu) -> Option<Keystroke> {
+    let is_limit = [&menu.text]
+        .into_iter()
+        .chain(&menu.options)
+        .any(|text| text.contains("Usage limit reached") || text.contains("limit to reset"));
+    let stop = menu.options.iter().position(|option| is_limit && option.starts_with("Stop"));
+    menu.key_toward(menu.dialog.map(|dialog| dialog.option).or(stop)?)
 }
 
 /// The wait for one agent that has just been started.
@@ -91,21 +108,28 @@ impl<H: Host> Wait<'_, H> {
             return ready_prompt.is_some() || self.pause(*ready_delay);
         }
         let (mut clear_since, mut prompted) = (Instant::now(), false);
+        let mut asked_since = None;
         while self.pause(LOOK_GAP) {
             // A server that cannot answer now may do so at the next look.
-            let Ok(View { screen, silence, .. }) = self.host.look(self.run) else { continue };
-            if screen.has_menu() {
-                match screen.dialog_key().filter(|_| *has_dialogs) {
+            let Ok(View { screen, .. }) = look(self.host, self.run, self.terminal) else {
+                continue;
+            };
+            if let Screen::Menu(menu) = &screen {
+                match dialog_key(menu).filter(|_| *has_dialogs) {
                     Some(key) if self.host.press(self.run, key).is_ok() => {
                         self.await_other(&screen)
                     }
                     // It is a question for a person, who can attach only once the start is over.
-                    None if silence > DIALOG_DELAY => return false,
+                    None if asked_since.get_or_insert_with(Instant::now).elapsed()
+                        > DIALOG_DELAY =>
+                    {
+                        return false;
+                    }
                     Some(_) | None => {}
                 }
                 (clear_since, prompted) = (Instant::now(), false);
-            } else if let Some(prompt) = ready_prompt {
-                let earlier = std::mem::replace(&mut prompted, screen.input(prompt).is_some());
+            } else if ready_prompt.is_some() {
+                let earlier = std::mem::replace(&mut prompted, screen != Screen::Unknown);
                 if earlier && prompted {
                     return true;
                 }
@@ -119,10 +143,11 @@ impl<H: Host> Wait<'_, H> {
     /// A key that is repeated too soon would answer the next dialog.
     fn await_other(&self, screen: &Screen) {
         let pressed = Instant::now();
-        while pressed.elapsed() < KEY_LIMIT
+        while pressed.elapsed() < INPUT_LIMIT
             && self.pause(LOOK_GAP / 4)
-            && self.host.look(self.run).is_ok_and(|view| view.screen == *screen)
-        {}
+            && look(self.host, self.run, self.terminal).is_ok_and(|view| view.screen == *screen)
+        {
+        }
     }
 }
 
@@ -142,32 +167,33 @@ pub(super) fn obstacle<H: Host>(
     if !H::HAS_SCREEN {
         return Ok(None);
     }
-    let first = host.look(run)?.obstacle(terminal);
+    let first = look(host, run, terminal)?.obstacle(terminal);
     if first.is_some() || *terminal == Terminal::default() {
         return Ok(first);
     }
     thread::sleep(LOOK_GAP);
-    Ok(host.look(run)?.obstacle(terminal))
+    Ok(look(host, run, terminal)?.obstacle(terminal))
 }
 
 impl View {
     fn obstacle(&self, terminal: &Terminal) -> Option<String> {
         let prompt = terminal.ready_prompt.as_deref();
-        let input = prompt.and_then(|prompt| self.screen.input(prompt));
-        let engaged = self.scrolling || input.is_some_and(|draft| !draft.is_empty());
-        let patience = if engaged { LONG_PAUSE } else { TYPING_PAUSE };
+        let has_draft = matches!(&self.screen, Screen::Prompt(draft) if !draft.is_empty());
+        let patience = if self.scrolling || has_draft { LONG_TYPING_PAUSE } else { TYPING_PAUSE };
         if self.pause.is_some_and(|pause| pause < patience) {
             Some("someone is using its terminal".into())
         } else if *terminal == Terminal::default() {
             None
-        } else if self.screen.has_menu() {
+        } else if matches!(self.screen, Screen::Menu(_)) {
             Some("it is asking a question; attach to answer it".into())
         } else if self.silence >= STILLNESS {
             None
-        } else if self.screen.is_busy() {
+        } else if self.screen == Screen::Working {
             Some("it is busy".into())
         } else {
-            prompt.filter(|_| input.is_none()).map(|prompt| format!("it shows no `{prompt}`"))
+            prompt
+                .filter(|_| self.screen == Screen::Unknown)
+                .map(|prompt| format!("it shows no `{prompt}`"))
         }
     }
 }
@@ -175,11 +201,14 @@ impl View {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::screen::Picture;
 
     fn holds(screen: &str, silence: u64, pause: Option<u64>) -> bool {
         let terminal = Terminal { ready_prompt: Some("❯ ".into()), ..Terminal::default() };
         let (silence, pause) = (Duration::from_secs(silence), pause.map(Duration::from_secs));
-        let view = View { screen: Screen::new(screen), silence, pause, scrolling: false };
+        let program = Program { terminal: terminal.clone(), ..Program::default() };
+        let screen = Reader::new(&program, &[]).unwrap().read(&Picture::of_lines(screen)).screen;
+        let view = View { screen, silence, pause, scrolling: false };
         view.obstacle(&terminal).is_some()
     }
 

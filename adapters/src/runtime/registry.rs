@@ -43,6 +43,8 @@ pub(super) struct Run {
 /// The records of one store and one kind of runtime.
 pub(super) struct Registry {
     root: PathBuf,
+    state_dir: PathBuf,
+    store_id: String,
 }
 
 impl Registry {
@@ -52,7 +54,13 @@ impl Registry {
             _ => format!("%{byte:02x}"),
         };
         let store: String = store_id.bytes().map(escape).collect();
-        Self { root: state_dir.join("runtimes").join(store).join(kind) }
+        let root = state_dir.join("runtimes").join(store).join(kind);
+        Self { root, state_dir: state_dir.into(), store_id: store_id.into() }
+    }
+
+    /// The mark of the city's [leftovers](super::leftovers).
+    pub(super) fn city_mark(&self) -> Option<Mark> {
+        super::leftovers::mark(&self.state_dir, &self.store_id)
     }
 
     pub(super) fn root(&self) -> &Path {

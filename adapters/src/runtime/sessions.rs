@@ -10,22 +10,24 @@ use std::{
 };
 
 use gc_core::{
+    agent::Keystroke,
     config::Terminal,
     names::SessionName,
     runtime::{Condition, Exit, Sighting, Stop, Tag},
 };
 
 use super::{
-    OnExit, Readiness, Runtime, RuntimeError, Spawn,
+    Glance, OnExit, Readiness, Runtime, RuntimeError, Spawn,
     agent::{Agent, WRAPPER_GRACE},
     exits::Exits,
+    glances::Named,
     keeper::{self, Keeper},
     process::{self, Mark, Process},
-    readiness::{self, View, Wait},
+    readiness::{self, Wait},
     registry::{Lock, Pane, Record, Registry, Run},
-    screen::Key,
     tree,
 };
+use crate::screen::Picture;
 
 /// How many lines of output the remains show.
 pub(super) const REMAINS_LINES: usize = 20;
@@ -54,11 +56,22 @@ pub(super) trait Host: Send + Sync {
     fn peek(&self, run: &Run, lines: usize) -> io::Result<String>;
     fn attach(&self, run: &Run) -> io::Result<Command>;
 
-    fn look(&self, _: &Run) -> io::Result<View> {
+    /// One glance at each of these runs, as far as the host knows of them.
+    fn glance(&self, runs: &[&Run]) -> Vec<Glance> {
+        vec![Glance::default(); runs.len()]
+    }
+
+    /// The end of a run's output as a screen, on a host that has no real one.
+    fn printed(&self, _: &Run) -> Option<Picture> {
+        None
+    }
+
+    /// Types `text` without Enter.
+    fn paste(&self, _: &Run, _: &str) -> io::Result<()> {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    fn press(&self, _: &Run, _: Key) -> io::Result<()> {
+    fn press(&self, _: &Run, _: Keystroke) -> io::Result<()> {
         Err(io::ErrorKind::Unsupported.into())
     }
 
@@ -78,17 +91,26 @@ pub(super) struct Launched {
 
 pub(super) struct Sessions<H> {
     registry: Registry,
-    host: H,
+    pub(super) host: H,
     exits: Exits,
     pruned: Once,
     /// The runs that the last listing found up, with their agents. Their records stay as they are
     /// while those processes live.
     up: Mutex<HashMap<SessionName, (Run, Option<Process>)>>,
+    /// The agents' processes that glances have lately found, by keeper.
+    pub(super) named: Mutex<HashMap<Process, Named>>,
 }
 
 impl<H: Host> Sessions<H> {
     pub(super) fn new(registry: Registry, host: H) -> Self {
-        Self { registry, host, exits: Exits::default(), pruned: Once::new(), up: Mutex::default() }
+        Self {
+            registry,
+            host,
+            exits: Exits::default(),
+            pruned: Once::new(),
+            up: Mutex::default(),
+            named: Mutex::default(),
+        }
     }
 
     /// Says whether the name was free.
@@ -115,28 +137,24 @@ impl<H: Host> Sessions<H> {
 
     fn launch(&self, spawn: &Spawn, lock: &Lock) -> io::Result<()> {
         let (mark, file) = (Mark::new(), self.registry.record_file()?);
-        let waiting = Keeper::prepare(&lock.dir, spawn, H::VARIABLES, mark, &file)?;
+        let waiting = Keeper::prepare(&self.registry, &lock.dir, spawn, H::VARIABLES, mark, &file)?;
         let Launched { keeper, is_child, pane } = self.host.launch(&spawn.name, lock, &waiting)?;
-        process::set_mark(keeper, mark);
+        process::system().set_mark(keeper, mark);
         self.exits.follow(keeper, is_child);
         let record = Record { tag: spawn.tag.clone(), keeper, mark, pane };
         // Returning opens the gate.
         lock.publish(&file, &record)
     }
 
-    fn up(&self) -> MutexGuard<'_, HashMap<SessionName, (Run, Option<Process>)>> {
+    pub(super) fn up(&self) -> MutexGuard<'_, HashMap<SessionName, (Run, Option<Process>)>> {
         self.up.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn sightings(&self) -> io::Result<Vec<Sighting>> {
         let (mut up, living) = (self.up(), self.exits.living());
-        up.retain(|_, (run, agent)| {
-            living.contains(&run.record.keeper) && agent.is_none_or(|it| living.contains(&it))
-        });
-        let (known, new): (Vec<_>, Vec<_>) =
-            self.registry.names()?.into_iter().partition(|name| up.contains_key(name));
+        let names = self.registry.names()?;
         // Without its record it can be neither stopped nor kept from getting a twin.
-        for (name, (run, _)) in up.iter().filter(|(name, _)| known.binary_search(name).is_err()) {
+        for (name, (run, _)) in up.iter().filter(|(name, _)| names.binary_search(name).is_err()) {
             if run.record.keeper.is_alive()? {
                 return Err(io::Error::other(format!(
                     "the record of `{name}` was deleted while it runs; \
@@ -144,6 +162,13 @@ impl<H: Host> Sessions<H> {
                 )));
             }
         }
+        up.retain(|name, _| names.binary_search(name).is_ok());
+        // The others are looked at one by one, and stay in `up` until they are proven to have ended.
+        let is_proven = |(run, agent): &(Run, Option<Process>)| {
+            living.contains(&run.record.keeper) && agent.is_none_or(|it| living.contains(&it))
+        };
+        let (known, new): (Vec<_>, Vec<_>) =
+            names.into_iter().partition(|name| up.get(name).is_some_and(is_proven));
         let runs = self.registry.runs_of(new)?.collect::<io::Result<Vec<_>>>()?;
         if known.is_empty() && runs.is_empty() {
             return Ok(Vec::new());
@@ -172,6 +197,7 @@ impl<H: Host> Sessions<H> {
             };
             let agent = match agent {
                 Some(Agent::Gone) => {
+                    up.remove(&run.name);
                     sightings.extend(self.remains(&run)?.map(|exit| sighting(&run, exit)));
                     continue;
                 }
@@ -210,7 +236,7 @@ impl<H: Host> Sessions<H> {
         }
     }
 
-    fn tagged(&self, tag: &Tag, name: &SessionName) -> io::Result<Option<Run>> {
+    pub(super) fn tagged(&self, tag: &Tag, name: &SessionName) -> io::Result<Option<Run>> {
         Ok(self.registry.get(name)?.filter(|run| run.record.tag == *tag))
     }
 
@@ -221,12 +247,12 @@ impl<H: Host> Sessions<H> {
         }
     }
 
-    fn enter(
+    /// Calls `attempt` with the live run, which either types or gives its reason not to.
+    pub(super) fn type_into(
         &self,
         tag: &Tag,
         name: &SessionName,
-        text: &str,
-        obstacle: impl FnOnce(&Run) -> io::Result<Option<String>>,
+        attempt: impl FnOnce(&Run) -> io::Result<Option<String>>,
     ) -> Result<(), RuntimeError> {
         self.live("nudge", tag, name)?;
         // The lock keeps two messages apart, and a successor away.
@@ -236,10 +262,7 @@ impl<H: Host> Sessions<H> {
             _ if run.record.keeper.is_gone() => RuntimeError::NotRunning(tag.clone()),
             error => failed("nudge", name)(error),
         };
-        match obstacle(&run).map_err(explain)? {
-            Some(why) => Err(RuntimeError::Busy(why)),
-            None => self.host.nudge(&run, text).map_err(explain),
-        }
+        attempt(&run).map_err(explain)?.map_or(Ok(()), |why| Err(RuntimeError::Busy(why)))
     }
 }
 
@@ -288,7 +311,7 @@ impl<H: Host> Runtime for Sessions<H> {
     }
 
     fn nudge(&self, tag: &Tag, name: &SessionName, text: &str) -> Result<(), RuntimeError> {
-        self.enter(tag, name, text, |_| Ok(None))
+        self.type_into(tag, name, |run| self.host.nudge(run, text).map(|()| None))
     }
 
     fn offer(
@@ -298,7 +321,10 @@ impl<H: Host> Runtime for Sessions<H> {
         terminal: &Terminal,
         text: &str,
     ) -> Result<(), RuntimeError> {
-        self.enter(tag, name, text, |run| readiness::obstacle(&self.host, run, terminal))
+        self.type_into(tag, name, |run| match readiness::obstacle(&self.host, run, terminal)? {
+            None => self.host.nudge(run, text).map(|()| None),
+            obstacle => Ok(obstacle),
+        })
     }
 
     fn peek(&self, tag: &Tag, name: &SessionName, lines: usize) -> Result<String, RuntimeError> {
@@ -325,6 +351,6 @@ fn is_running(run: &Run) -> io::Result<bool> {
     Ok(run.record.keeper.is_alive()? && !matches!(Agent::of(run)?, Some(Agent::Gone)))
 }
 
-fn failed(verb: &str, name: &SessionName) -> impl Fn(io::Error) -> RuntimeError {
+pub(super) fn failed(verb: &str, name: &SessionName) -> impl Fn(io::Error) -> RuntimeError {
     move |error| RuntimeError::Failed(format!("cannot {verb} `{name}`: {error}"))
 }

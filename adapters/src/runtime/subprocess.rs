@@ -1,16 +1,14 @@
 //! Sessions as plain processes: input from a FIFO, output to a log.
 
 use std::{
-    env,
-    ffi::OsStr,
-    fs::File,
+    fs::{File, OpenOptions},
     io::{self, ErrorKind, Write},
     os::unix::fs::OpenOptionsExt,
     process::Command,
     time::SystemTime,
 };
 
-use gc_core::{names::SessionName, runtime::Condition, time::Timestamp};
+use gc_core::{agent::Keystroke, names::SessionName, runtime::Condition, time::Timestamp};
 use rustix::{
     io::ioctl_fionread,
     pipe::PIPE_BUF,
@@ -19,19 +17,22 @@ use rustix::{
 
 use super::{
     child::last_lines,
+    input,
     keeper::{Keeper, make_fifo},
     log,
     process::{self, Process},
     registry::{Lock, Run},
     sessions::{Host, Launched, REMAINS_LINES},
 };
+use crate::screen::Picture;
 
-const ENTRY: &str = r#"cd "$1" && shift && . "./$0""#;
 const INPUT: &str = "input";
 /// How much of the log's end a peek reads.
 const PEEK_BYTES: u64 = 1 << 20;
 /// How much of the log's end the remains are taken from.
 const REMAINS_BYTES: u64 = 16 << 10;
+/// How many of its last lines stand for a screen.
+const SCREEN_LINES: usize = 50;
 
 pub(super) struct Subprocess;
 
@@ -44,12 +45,11 @@ impl Host for Subprocess {
         make_fifo(&lock.dir.join(INPUT))?;
         // The session is a writer of its own input, which therefore never ends.
         let input = File::options().read(true).write(true).open(lock.dir.join(INPUT))?;
-        log::prepare(&lock.dir)?;
-        let [script, record_file] = keeper.arguments.each_ref().map(OsStr::new);
-        let path = env::var_os("PATH").unwrap_or_default();
-        let arguments =
-            ["-c".as_ref(), ENTRY.as_ref(), script, lock.dir.as_ref(), record_file, &path];
-        let child = process::spawn_shell(&arguments, &input)?;
+        log::begin(&lock.dir)?;
+        let ([launch, record], dir) = (&keeper.arguments, lock.dir.canonicalize()?);
+        let arguments = [dir.as_ref(), launch.as_ref(), record.as_ref()];
+        let child =
+            process::system().spawn(&dir.with_file_name(&keeper.program), &arguments, &input)?;
         let keeper = Process::find(child.as_raw_pid()).inspect_err(|_| {
             let _ = kill_process(child, Signal::KILL);
             process::reap(child);
@@ -76,26 +76,16 @@ impl Host for Subprocess {
     }
 
     fn nudge(&self, run: &Run, text: &str) -> io::Result<()> {
-        let message = format!("{text}\n");
-        let mut options = File::options();
-        options.read(true).write(true).custom_flags(libc::O_NONBLOCK);
-        let mut input = options.open(run.dir.join(INPUT))?;
-        let unread = usize::try_from(ioctl_fionread(&input)?).unwrap_or(usize::MAX);
-        let full = || {
-            let length = message.len();
-            io::Error::other(format!(
-                "its input has no room for {length} bytes, with {unread} unread; \
-                 send less, or wait until it reads"
-            ))
-        };
-        // A short write is all or nothing by itself. A long one is begun only if it will fit.
-        if message.len() > PIPE_BUF && !make_room(&input, unread, message.len()) {
-            return Err(full());
-        }
-        input.write_all(message.as_bytes()).map_err(|error| match error.kind() {
-            ErrorKind::WouldBlock => full(),
-            _ => error,
-        })
+        send(run, &format!("{text}\n"))
+    }
+
+    fn press(&self, run: &Run, key: Keystroke) -> io::Result<()> {
+        send(run, input::sequence(key).unwrap_or("\n"))
+    }
+
+    fn printed(&self, run: &Run) -> Option<Picture> {
+        let output = log::tail(&run.dir, REMAINS_BYTES).ok()?;
+        Some(Picture::of_lines(&last_lines(&String::from_utf8_lossy(&output), SCREEN_LINES)))
     }
 
     fn peek(&self, run: &Run, lines: usize) -> io::Result<String> {
@@ -108,6 +98,31 @@ impl Host for Subprocess {
             run.name
         )))
     }
+}
+
+fn send(run: &Run, message: &str) -> io::Result<()> {
+    let open = |options: &mut OpenOptions| {
+        options.custom_flags(libc::O_NONBLOCK).open(run.dir.join(INPUT))
+    };
+    // macOS counts nothing as unread on a descriptor that can also write.
+    let reader = open(File::options().read(true))?;
+    let mut input = open(File::options().write(true))?;
+    let unread = usize::try_from(ioctl_fionread(&reader)?).unwrap_or(usize::MAX);
+    let full = || {
+        let length = message.len();
+        io::Error::other(format!(
+            "its input has no room for {length} bytes, with {unread} unread; \
+                 send less, or wait until it reads"
+        ))
+    };
+    // A short write is all or nothing by itself. A long one is begun only if it will fit.
+    if message.len() > PIPE_BUF && !make_room(&input, unread, message.len()) {
+        return Err(full());
+    }
+    input.write_all(message.as_bytes()).map_err(|error| match error.kind() {
+        ErrorKind::WouldBlock => full(),
+        _ => error,
+    })
 }
 
 fn tail(run: &Run, lines: usize, bytes: u64) -> io::Result<String> {

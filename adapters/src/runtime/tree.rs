@@ -81,9 +81,10 @@ fn members(run: &Run, known: &mut HashSet<Process>) -> io::Result<Vec<Row>> {
     let (mark, has_strays) = (run.record.mark, !known.iter().all(|process| process.is_gone()));
     let mut rest = process::list(Inquiry { mark, session: keeper.pid, has_strays })?;
     // A session's number is reused like a pid, so it counts only beside a member that is surely ours.
-    let ended = keeper::ended_at(&run.dir);
+    // A keeper that was killed has noted no end, and then only its command is surely that old.
+    let ended = keeper::ended_at(&run.dir).or_else(|| keeper::began_at(&run.dir, mark));
     let proves_session = |row: &Row| {
-        let older = |ended| process::started_before(row.process, ended);
+        let older = |ended| process::system().started_before(row.process, ended);
         let contemporary = row.process.started >= keeper.started && ended.is_some_and(older);
         row.session == keeper.pid && contemporary
     };

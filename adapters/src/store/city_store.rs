@@ -1,11 +1,12 @@
 //! Whichever store a city has.
 
 use gc_core::{
+    city::{CityCommit, CityView},
     store::{Commit, Snapshot, Unreadable, Verdict},
     time::Timestamp,
 };
 
-use super::{Entry, Sqlite, Store, Topic, Witness};
+use super::{Entry, Line, Sqlite, Store, Topic, Witness, city_commits};
 
 /// A city's store, with its journal.
 #[non_exhaustive]
@@ -38,10 +39,29 @@ impl CityStore {
         either!(self, store => store.remember_reads());
     }
 
+    /// Calls `read` with the whole store as it is at one instant.
+    pub fn read_city<T>(&mut self, read: impl FnOnce(CityView<'_>) -> T) -> Result<T, Unreadable> {
+        either!(self, store => store.read_city(read))
+    }
+
+    /// [`Store::apply`], for commits that may also change details.
+    pub fn apply_city(
+        &mut self,
+        commits: &[CityCommit],
+        now: Timestamp,
+    ) -> Result<Vec<Verdict>, Unreadable> {
+        self.apply_before(None, commits, now)
+    }
+
+    /// Brings it to the current format. Only a controller that holds the city's lock may.
+    pub(crate) fn migrate(&mut self) -> Result<(), Unreadable> {
+        either!(self, store => store.migrate())
+    }
+
     pub(crate) fn apply_before(
         &mut self,
         witness: Witness<'_>,
-        commits: &[Commit],
+        commits: &[CityCommit],
         now: Timestamp,
     ) -> Result<Vec<Verdict>, Unreadable> {
         either!(self, store => store.apply_before(witness, commits, now))
@@ -57,12 +77,22 @@ impl CityStore {
         either!(self, store => store.journal_end())
     }
 
-    /// The first `limit` events after number `sequence`, oldest first.
+    /// The first `limit` lines after number `sequence`, oldest first.
+    pub fn lines_after(&self, sequence: i64, limit: u32) -> Result<Vec<Line>, Unreadable> {
+        either!(self, store => store.lines_after(sequence, limit, "TRUE"))
+    }
+
+    /// The last `limit` lines about `topic`, oldest first.
+    pub fn latest_lines(&self, topic: Topic<'_>, limit: usize) -> Result<Vec<Line>, Unreadable> {
+        either!(self, store => store.latest_lines(topic, limit, "TRUE"))
+    }
+
+    /// The first `limit` events of the session model after number `sequence`, oldest first.
     pub fn journal_after(&self, sequence: i64, limit: u32) -> Result<Vec<Entry>, Unreadable> {
         either!(self, store => store.journal_after(sequence, limit))
     }
 
-    /// The last `limit` events about `topic`, oldest first.
+    /// The last `limit` events of the session model about `topic`, oldest first.
     pub fn latest_events(&self, topic: Topic<'_>, limit: usize) -> Result<Vec<Entry>, Unreadable> {
         either!(self, store => store.latest_events(topic, limit))
     }
@@ -74,6 +104,6 @@ impl Store for CityStore {
     }
 
     fn apply(&mut self, commits: &[Commit], now: Timestamp) -> Result<Vec<Verdict>, Unreadable> {
-        self.apply_before(None, commits, now)
+        self.apply_before(None, &city_commits(commits), now)
     }
 }

@@ -3,14 +3,20 @@
 //! Leading only keeps controllers out of each other's way. What makes a former leader harmless is
 //! the fence, which `gc-core` checks in every commit.
 
-use std::{path::Path, sync::Arc};
+use std::{env, path::Path, sync::Arc};
 
 use gc_core::store::Unreadable;
 
 use super::CityStore;
 
+/// Overrides `store.url`. With it, a command needs no city directory.
+pub(crate) const URL_VARIABLE: &str = "GC_STORE_URL";
 /// The longest name of a controller that the server keeps whole.
 const NAME_BYTES: usize = 60;
+
+pub(crate) fn url_from_environment() -> Option<String> {
+    env::var(URL_VARIABLE).ok().filter(|url| !url.is_empty())
+}
 
 /// The server of one city's store.
 pub(crate) trait SharedStore: Send + Sync {
@@ -69,5 +75,5 @@ pub(crate) fn server(url: &str, dir: &Path) -> Result<Arc<dyn SharedStore>, (Str
 
 #[cfg(not(feature = "postgres"))]
 pub(crate) fn server(_url: &str, _dir: &Path) -> Result<Arc<dyn SharedStore>, (String, String)> {
-    Err((crate::feature::lack("postgres"), crate::feature::remedy("postgres")))
+    Err((crate::system::feature::lack("postgres"), crate::system::feature::remedy("postgres")))
 }

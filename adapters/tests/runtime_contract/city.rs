@@ -123,7 +123,7 @@ impl City {
         self.line(file).parse().unwrap()
     }
 
-    /// Everything in the state directory, but for directories.
+    /// Everything in the state directory, but for directories and the keeper's program.
     pub(crate) fn files(&self) -> Vec<PathBuf> {
         fn below(path: &Path) -> Vec<PathBuf> {
             match fs::read_dir(path) {
@@ -131,7 +131,9 @@ impl City {
                 Err(_) => vec![path.into()],
             }
         }
-        below(&self.dir.join(".gc"))
+        let is_program =
+            |file: &PathBuf| file.file_name().unwrap().to_string_lossy().starts_with("keeper.");
+        below(&self.dir.join(".gc")).into_iter().filter(|file| !is_program(file)).collect()
     }
 
     pub(crate) fn file(&self, extension: &str) -> PathBuf {
@@ -182,6 +184,11 @@ impl Drop for City {
             self.stop_all();
         }
     }
+}
+
+/// Whether a process can be followed once it has left both its parent and its session.
+pub(crate) fn has_marks() -> bool {
+    cfg!(target_os = "linux") && env::var_os("GC_PORTABLE").is_none()
 }
 
 pub(crate) fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {

@@ -10,7 +10,7 @@ use std::{
 use gc_core::config::RuntimeKind;
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::city::{City, FOREVER, eventually, ps, runs, signal};
+use crate::city::{City, FOREVER, eventually, has_marks, ps, runs, signal};
 
 /// Waits for the next report of an exit.
 pub(crate) fn watch(city: &City) -> impl Fn() + use<> {
@@ -19,7 +19,7 @@ pub(crate) fn watch(city: &City) -> impl Fn() + use<> {
     move || receiver.recv_timeout(Duration::from_secs(30)).unwrap()
 }
 
-pub(crate) fn f11_an_exit_leaves_its_status_and_last_output(city: &City) {
+pub(crate) fn an_exit_leaves_its_status_and_last_output(city: &City) {
     assert_eq!(city.runtime.observe().unwrap(), []);
     let spawn = city.start("a", 1, "seq 99; echo oops >&2; exit 7 # a comment");
     assert_eq!(city.exit(&spawn).status, Some(7));
@@ -50,14 +50,22 @@ fn stubborn(file: &str) -> String {
 }
 
 pub(crate) fn stop_ends_the_whole_tree(city: &City) {
-    // Only Linux can follow a process that has left both its parent and its session.
-    let daemon = if cfg!(target_os = "linux") { "env -i setsid" } else { "" };
+    let daemon = if has_marks() { "env -i setsid" } else { "" };
     let [a, b, c, d] = ["a", "b", "c", "d"].map(stubborn);
     let spawn = city.start("a", 1, &format!("{a} & {NEW_SESSION} {b} & ({daemon} {c} &); {d}"));
     let pids = ["a", "b", "c", "d"].map(|file| city.pid(file));
     city.stop(&spawn, Duration::from_millis(50));
     assert_eq!(pids.map(runs), [false; 4]);
     assert_eq!(city.condition(&spawn), None);
+}
+
+pub(crate) fn the_agent_of_a_killed_keeper_gets_no_twin(city: &City) {
+    let spawn = city.start("a", 1, &format!("exec {}", stubborn("pid")));
+    let pid = city.pid("pid");
+    signal(ps("ppid", pid).parse().unwrap(), Signal::KILL);
+    assert_eq!(city.exit(&spawn).status, None);
+    city.sleeper("a", 2);
+    assert!(!runs(pid));
 }
 
 pub(crate) fn stop_lets_an_agent_shut_down(city: &City) {
@@ -73,7 +81,7 @@ pub(crate) fn stop_lets_an_agent_shut_down(city: &City) {
 
 pub(crate) fn leftovers_end_with_the_remains(city: &City) {
     let leave = |name| {
-        let escape = if cfg!(target_os = "linux") { "setsid" } else { "" };
+        let escape = if has_marks() { "setsid" } else { "" };
         let command =
             format!("{escape} {} & until [ -s {name} ]; do sleep 0.01; done", stubborn(name));
         let spawn = city.start(name, 1, &command);
@@ -88,7 +96,7 @@ pub(crate) fn leftovers_end_with_the_remains(city: &City) {
     assert_eq!(city.condition(&replaced), None);
 }
 
-pub(crate) fn f16_another_process_adopts_a_session(city: &City) {
+pub(crate) fn another_process_adopts_a_session(city: &City) {
     let command =
         "(: >&7) 2>/dev/null || echo closed >descriptor; read line; echo got $line; kill -USR1 $$";
     let spawn = city.spawn("a", 1, command);

@@ -56,7 +56,7 @@ pub(crate) fn a_stale_tag_never_reaches_a_successor(city: &City) {
     }
 }
 
-pub(crate) fn f21_similar_names_and_cities_stay_apart(city: &City) {
+pub(crate) fn similar_names_and_cities_stay_apart(city: &City) {
     let twin = City::new(city.kind, "");
     let ((short, first), (long, second)) = (city.sleeper("w-1", 1), city.sleeper("w-10", 1));
     let ((_, third), (_, fourth)) = (twin.sleeper("w-1", 1), city.sleeper("-w", 1));
@@ -71,7 +71,7 @@ pub(crate) fn f21_similar_names_and_cities_stay_apart(city: &City) {
     assert!(city.is_alive(&long) && twin.is_alive(&short));
 }
 
-pub(crate) fn f21_a_copied_city_owns_nothing(city: &City) {
+pub(crate) fn a_copied_city_owns_nothing(city: &City) {
     let (spawn, pid) = city.sleeper("a", 1);
     let copy = City::new(city.kind, "");
     Command::new("cp").arg("-a").arg(city.dir.join(".gc")).arg(&copy.dir).status().unwrap();
@@ -83,7 +83,7 @@ pub(crate) fn f21_a_copied_city_owns_nothing(city: &City) {
     assert!(!runs(own_pid) && runs(pid) && city.is_alive(&spawn));
 }
 
-pub(crate) fn f21_a_reused_pid_is_left_alone(city: &City) {
+pub(crate) fn a_reused_pid_is_left_alone(city: &City) {
     let spawn = city.start("a", 1, "true");
     city.exit(&spawn);
     let mut stranger = Command::new("sleep").arg("600").spawn().unwrap();
@@ -98,6 +98,17 @@ pub(crate) fn f21_a_reused_pid_is_left_alone(city: &City) {
     stranger.kill().unwrap();
     stranger.wait().unwrap();
     assert!(!listed_alive && survived);
+}
+
+pub(crate) fn deleted_records_are_an_error_and_no_death(city: &City) {
+    let (spawn, pid) = city.sleeper("a", 1);
+    assert!(city.is_alive(&spawn));
+    let (dir, aside) = (city.file("json").parent().unwrap().to_owned(), city.dir.join("aside"));
+    fs::rename(&dir, &aside).unwrap();
+    let listings = [city.runtime.observe(), city.runtime.observe()];
+    fs::rename(aside, dir).unwrap();
+    assert!(listings.map(Result::unwrap_err).iter().all(|it| it.to_string().contains("deleted")));
+    assert!(runs(pid) && city.is_alive(&spawn));
 }
 
 pub(crate) fn a_damaged_record_is_an_error(city: &City) {

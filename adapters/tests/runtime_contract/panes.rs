@@ -21,7 +21,7 @@ fn server_of(pid: i32) -> i32 {
 
 #[test]
 #[ignore = "needs tmux"]
-fn f15_a_hung_or_unreachable_server_is_unknown() {
+fn a_hung_or_unreachable_server_is_unknown() {
     let city = City::new(RuntimeKind::Tmux, "");
     let (spawn, pid) = city.sleeper("a", 1);
     let server = server_of(pid);

@@ -154,7 +154,7 @@ fn start_up_dialogs_are_answered() {
     assert_eq!(agent.wait(&unasked, FOREVER), Readiness::Unready);
     assert_eq!(agent.stand_in.starts("a")[0].answers, [""; 0]);
     assert_eq!(agent.wait(&terminal(), FOREVER), Readiness::Ready);
-    let answers = ["1. Yes, I trust this folder", "2. Yes, I accept", "Yes", "2. Stop"];
+    let answers = ["Yes, I trust this folder", "Yes, I accept", "Yes", "2. Stop"];
     assert_eq!(agent.stand_in.starts("a")[0].answers, answers);
     assert_eq!(agent.offer("hello"), None);
     agent.has_heard(&["hello"]);

@@ -6,7 +6,7 @@ use gc_core::{config::RuntimeKind, runtime::Condition};
 
 use crate::city::{City, FOREVER, STORE, eventually, open};
 
-pub(crate) fn f22_the_environment_is_exactly_the_spawns(city: &City) {
+pub(crate) fn the_environment_is_exactly_the_spawns(city: &City) {
     let mut spawn = city.spawn("a", 1, "env -0 >env; echo $$ >pid; exec sleep 600");
     let values = [
         ("ODD", "s3cret 'a' \"b\"\n; #{pid} $HOME `x` \\ é;".into()),
@@ -113,8 +113,31 @@ fn a_flooded_log_stays_bounded_and_keeps_its_end() {
 #[test]
 fn a_log_outlasts_a_signal_to_the_whole_group() {
     let city = City::new(RuntimeKind::Subprocess, "");
-    let spawn = city.start("a", 1, "echo up; read go; trap '' TERM; kill 0; echo still here");
-    eventually("the pump", || city.runtime.peek(&spawn.tag, &spawn.name, 1).ok()?.pop());
+    let spawn = city.start(
+        "a",
+        1,
+        "echo up; read go; trap '' TERM HUP; kill 0; kill -HUP 0; echo still here",
+    );
+    eventually("the output", || city.runtime.peek(&spawn.tag, &spawn.name, 1).ok()?.pop());
     city.runtime.nudge(&spawn.tag, &spawn.name, "").unwrap();
     assert_eq!(city.exit(&spawn).output, "up\nstill here");
+}
+
+#[test]
+fn what_a_command_leaves_behind_can_still_write_to_its_log() {
+    let city = City::new(RuntimeKind::Subprocess, "");
+    let late = "until [ -e go ]; do sleep 0.01; done; echo late; echo >done";
+    let spawn = city.start("a", 1, &format!("({late}) & echo early"));
+    assert_eq!(city.exit(&spawn).output, "early");
+    fs::write(city.dir.join("go"), "").unwrap();
+    city.line("done");
+    eventually("the rest", || (city.exit(&spawn).output == "early\nlate").then_some(()));
+}
+
+#[test]
+fn a_command_that_the_system_refuses_says_so() {
+    let city = City::new(RuntimeKind::Subprocess, "");
+    let exit = city.exit(&city.start("a", 1, &"x".repeat(4 << 20)));
+    assert_eq!(exit.status, Some(126));
+    assert!(exit.output.contains("cannot run the session's command"), "{exit:?}");
 }

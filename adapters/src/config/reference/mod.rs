@@ -2,7 +2,6 @@
 //! reads a specimen, the defaults are those that it resolves, and `meanings.toml` adds the words.
 
 use std::{
-    cell::RefCell,
     collections::{BTreeMap, BTreeSet},
     fs,
     path::Path,
@@ -12,11 +11,8 @@ use expect_test::expect_file;
 use toml_edit::{DocumentMut, Item};
 
 use super::{
-    city::City,
-    files::Files,
-    pack::Pack,
-    table::{Remarks, Table},
-    unsupported::Unsupported,
+    read::{city::City, pack::Pack},
+    text::{files::Files, table::Remarks, vocabulary::Keys},
 };
 
 const PREAMBLE: &str = "\
@@ -35,7 +31,12 @@ const SPECIMEN: [(&str, &str); 3] = [
         named_session = [{ template = 'a' }]
         rigs = [{ name = 'r', overrides = [{ agent = 'a' }] }]
         providers.NAME.options_schema = [{ key = 'k', choices = [{}] }]
-        imports.NAME.source = 'pack'
+        providers.NAME.screen_rules = [{ name = 'r', shows = 'working', pattern = 'p' }]
+        orders.overrides = [{ name = 'o' }]
+        budget = [{ max_tokens = 1 }]
+         prices.MODEL = {}
+         imports.NAME.source = 'pack'
+        defaults.rig.imports.NAME.source = 'pack'
         packs.NAME.source = 'https://example.com/pack.git'
         patches.agent = [{ name = 'a' }]
         patches.named_session = [{ name = 'a' }]
@@ -47,37 +48,6 @@ const SPECIMEN: [(&str, &str); 3] = [
 ];
 const SMALLEST_CITY: &str =
     "agent = [{ name = 'a', start_command = 'a' }]\nnamed_session = [{ template = 'a' }]";
-
-/// What the loader knows of each table, by its dotted path or, at the top level, by its file.
-#[derive(Default)]
-pub(super) struct Vocabulary(RefCell<BTreeMap<String, Keys>>);
-
-#[derive(Clone, Default)]
-struct Keys {
-    forms: BTreeMap<&'static str, String>,
-    without_effect: BTreeSet<&'static str>,
-}
-
-impl Vocabulary {
-    fn edit(&self, table: &Table<'_>, edit: impl FnOnce(&mut Keys)) {
-        let file = table.origin().place.file().display().to_string();
-        let path = table.path_of("").strip_suffix('.').map_or(file, String::from);
-        edit(self.0.borrow_mut().entry(path).or_default());
-    }
-
-    pub(super) fn read(&self, table: &Table<'_>, key: &'static str, form: &str) {
-        let examples = [", such as [\"a\", \"b\"]", ", such as \"90s\"", ", such as \"10m\","];
-        let asides = examples.into_iter().chain([", without quotes", " in quotes"]);
-        let form = asides.fold(form.to_owned(), |form, aside| form.replace(aside, ""));
-        let form = form.split(", such as").next().unwrap().trim_start_matches("a ");
-        self.edit(table, |keys| _ = keys.forms.insert(key, form.into()));
-    }
-
-    pub(super) fn pass_over(&self, table: &Table<'_>, unsupported: &Unsupported) {
-        let accepted = unsupported.inert().chain(unsupported.unapplied());
-        self.edit(table, |keys| keys.without_effect.extend(accepted));
-    }
-}
 
 fn vocabulary() -> BTreeMap<String, Keys> {
     let dir = tempfile::tempdir().unwrap();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use axum::{Json, extract::State, http::StatusCode};
 use gc_core::{
-    client::Client,
+    city::Client,
     command::{Action, Command, Creation, Invocation, Outcome},
 };
 use serde::{Deserialize, Serialize};
@@ -24,7 +24,7 @@ pub(super) fn routes() -> Routes {
     Routes::default().routes(routes!(create_session))
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize, ToSchema)]
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 enum Kind {
     Agent,
@@ -57,6 +57,8 @@ struct NewSession {
 /// A session that exists, whatever became of its start.
 #[derive(Serialize, ToSchema)]
 struct Created {
+    /// As it was asked for.
+    kind: Kind,
     #[serde(flatten)]
     session: Details,
     /// Why it does not run, if its start failed, was blocked or took too long.
@@ -88,12 +90,18 @@ async fn create_session(
     let wait = !new.is_async.unwrap_or(new.kind == Kind::Agent);
     let mut client = Client::new(Invocation { wait, ..envelope.once(new.rig, command)? });
     let started = service.drive(&mut client).await;
-    let Some(id) = client.created() else { return Err(started?.into()) };
+    let Some(id) = client.of_sessions().and_then(|it| it.created()) else {
+        return Err(started?.into());
+    };
     match service.run(Command::Session(Action::Show, id.token())).await? {
-        Outcome::Details(bead, nudges) => Ok((
-            if wait { StatusCode::CREATED } else { StatusCode::ACCEPTED },
-            Json(Created { session: objects::details(&bead, &nudges), start_error: started.err() }),
-        )),
+        Outcome::Details(bead, nudges) => {
+            let agents = service.agents(vec![bead.clone()]).await?;
+            let session = objects::details_among(&bead, &nudges, &agents);
+            Ok((
+                if wait { StatusCode::CREATED } else { StatusCode::ACCEPTED },
+                Json(Created { kind: new.kind, session, start_error: started.err() }),
+            ))
+        }
         other => Err(other.into()),
     }
 }

@@ -23,10 +23,10 @@ use utoipa_axum::routes;
 
 use super::{Routes, Shared};
 use crate::{
+    client::journal::Follower,
     http::{refusal::Refusal, request::Query, service::Service},
-    journal::Follower,
     objects::{self, Event},
-    store::Entry,
+    store::Line,
 };
 
 pub(super) fn routes() -> Routes {
@@ -93,7 +93,7 @@ async fn stream_events(
         Some(match feed.next().await.transpose()? {
             Ok(entry) => {
                 let event = sse::Event::default().id(entry.sequence.to_string());
-                (event.json_data(objects::event(&entry)), Some(feed))
+                (event.json_data(objects::line(&entry)), Some(feed))
             }
             Err(error) => (sse::Event::default().event("error").json_data(error), None),
         })
@@ -104,17 +104,18 @@ async fn stream_events(
 struct Feed {
     service: Arc<Service>,
     follower: Follower,
-    unsent: std::vec::IntoIter<Entry>,
+    unsent: std::vec::IntoIter<Line>,
     changes: watch::Receiver<()>,
     _permit: OwnedSemaphorePermit,
 }
 
 impl Feed {
     /// The next event, once there is one; `None` when the server ends.
-    async fn next(&mut self) -> Result<Option<Entry>, Error> {
+    async fn next(&mut self) -> Result<Option<Line>, Error> {
         while self.unsent.len() == 0 {
             let mut follower = self.follower;
-            let read = self.service.with_store(move |store| Ok((follower.read(store)?, follower)));
+            let read =
+                self.service.with_store(move |store| Ok((follower.read_lines(store)?, follower)));
             let (entries, follower) = read.await?;
             (self.unsent, self.follower) = (entries.into_iter(), follower);
             if self.unsent.len() == 0 && self.changes.changed().await.is_err() {

@@ -3,6 +3,7 @@
 use axum::{Json, extract::State, http::StatusCode};
 use gc_core::{
     command::{Command, MailboxView, Outcome},
+    delivery,
     names::HUMAN,
 };
 use serde::Deserialize;
@@ -12,7 +13,7 @@ use utoipa_axum::routes;
 use super::{Answer, Made, Routes, Shared};
 use crate::{
     http::{
-        page::Page,
+        page::{Page, Paging},
         request::{Id, InRig, Key, Posted, Query, in_rig},
     },
     objects::{self, Mail},
@@ -52,12 +53,18 @@ struct Inbox {
 )]
 async fn list_mail(State(service): Shared, Query(ask): Query<Inbox>) -> Answer<Page<Mail>> {
     let command = Command::Mailbox(MailboxView::Inbox, ask.to.map(Into::into));
-    match service.run(in_rig(ask.rig, command)).await? {
-        Outcome::Mailbox(mail) => {
-            Page::of(mail, (ask.limit, ask.cursor), |it| &it.id, |it| objects::mail(it)).map(Json)
-        }
+    let paging = Paging {
+        command: in_rig(ask.rig, command),
+        filter: String::new(),
+        belongs: |mail: &delivery::Mail| !mail.read && !mail.archived,
+        limit: ask.limit,
+        cursor: ask.cursor,
+    };
+    let page = paging.read(&service, |outcome| match outcome {
+        Outcome::Mailbox(mail) => Ok(mail),
         other => Err(other.into()),
-    }
+    });
+    Ok(Json(page.await?.map(|mail| objects::mail(mail))))
 }
 
 #[derive(Deserialize, ToSchema)]

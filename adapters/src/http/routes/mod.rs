@@ -6,6 +6,7 @@ mod create;
 mod events;
 mod mail;
 mod sessions;
+mod tracker;
 mod work;
 
 use std::sync::Arc;

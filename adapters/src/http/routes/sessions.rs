@@ -1,5 +1,7 @@
 //! Lists sessions, and acts on one.
 
+use std::sync::Arc;
+
 use axum::{
     Json,
     extract::State,
@@ -8,6 +10,7 @@ use axum::{
 };
 use gc_core::{
     bead,
+    city::client::{self, Answering},
     command::{Action, Command, Invocation, Outcome},
 };
 use serde::{Deserialize, Serialize};
@@ -17,11 +20,12 @@ use utoipa_axum::routes;
 use super::{Answer, Made, Routes, Shared};
 use crate::{
     http::{
-        page::{Page, filter, selected},
+        page::{Page, Paging, filter, selected},
         refusal::Refusal,
-        request::{Id, InRig, Key, OnlyRig, Posted, Query, in_rig},
+        request::{Id, InRig, Key, OnlyRig, Posted, Query, ambient, in_rig},
+        service::Service,
     },
-    objects::{self, Details, Nudge, Session},
+    objects::{self, Details, LogEntry, Nudge, Session, SessionLog},
 };
 
 pub(super) fn routes() -> Routes {
@@ -36,11 +40,15 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(kill_session))
         .routes(routes!(reset_session))
         .routes(routes!(send_message))
+        .routes(routes!(answer_question))
+        .routes(routes!(session_logs))
 }
 
-fn session(outcome: Outcome) -> Answer<Session> {
+async fn session(service: &Arc<Service>, outcome: Outcome) -> Answer<Session> {
     match outcome {
-        Outcome::Session(bead) => Ok(Json(objects::session(&bead))),
+        Outcome::Session(bead) => {
+            Ok(Json(objects::session_among(&bead, &service.agents(vec![bead.clone()]).await?)))
+        }
         other => Err(other.into()),
     }
 }
@@ -77,14 +85,20 @@ async fn list_sessions(
     let states = selected(ask.state.as_deref(), bead::State::ALL)?;
     let closed = states.contains(&bead::State::Closed);
     let command = Command::List { template: ask.template.map(Into::into), closed };
-    match service.run(in_rig(ask.rig, command)).await? {
-        Outcome::Sessions(mut beads) => {
-            beads.retain(|bead| states.contains(&bead.state));
-            Page::of(beads, (ask.limit, ask.cursor), |it| &it.id, |it| objects::session(it))
-                .map(Json)
-        }
+    let paging = Paging {
+        command: in_rig(ask.rig, command),
+        filter: format!("{states:?}"),
+        belongs: |bead: &bead::Bead| states.contains(&bead.state),
+        limit: ask.limit,
+        cursor: ask.cursor,
+    };
+    let page = paging.read(&service, |outcome| match outcome {
+        Outcome::Sessions(beads) => Ok(beads),
         other => Err(other.into()),
-    }
+    });
+    let page = page.await?;
+    let agents = service.agents(page.items().into()).await?;
+    Ok(Json(page.map(|bead| objects::session_among(bead, &agents))))
 }
 
 /// Show a session, with the nudges that it has not received
@@ -98,7 +112,10 @@ async fn show_session(
     Query(InRig { rig }): Query<InRig>,
 ) -> Answer<Details> {
     match service.run(in_rig(rig, Command::Session(Action::Show, target.into()))).await? {
-        Outcome::Details(bead, nudges) => Ok(Json(objects::details(&bead, &nudges))),
+        Outcome::Details(bead, nudges) => {
+            let agents = service.agents(vec![bead.clone()]).await?;
+            Ok(Json(objects::details_among(&bead, &nudges, &agents)))
+        }
         other => Err(other.into()),
     }
 }
@@ -122,7 +139,7 @@ async fn rename_session(
     Posted(Renaming { alias, rig }, envelope): Posted<Renaming>,
 ) -> Answer<Session> {
     let command = Command::Alias { target: target.into(), alias };
-    session(service.run(in_rig(envelope.rig(rig)?, command)).await?)
+    session(&service, service.run(in_rig(envelope.rig(rig)?, command)).await?).await
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -164,7 +181,7 @@ async fn wake_session(
             let retained = Retained { identity: identity.to_string() };
             (StatusCode::ACCEPTED, Json(retained)).into_response()
         }
-        woken => session(woken)?.into_response(),
+        woken => session(&service, woken).await?.into_response(),
     })
 }
 
@@ -180,7 +197,7 @@ async fn close_session(
     Query(awaited): Query<Awaited>,
     body: OnlyRig,
 ) -> Answer<Session> {
-    session(service.run(awaited.of(Action::Close, target, body)?).await?)
+    session(&service, service.run(awaited.of(Action::Close, target, body)?).await?).await
 }
 
 macro_rules! actions {
@@ -196,7 +213,7 @@ macro_rules! actions {
             body: OnlyRig,
         ) -> Answer<Session> {
             let command = Command::Session(Action::$action, target.0.into());
-            session(service.run(in_rig(body.or(query.0.rig)?, command)).await?)
+            session(&service, service.run(in_rig(body.or(query.0.rig)?, command)).await?).await
         }
     )+};
 }
@@ -232,4 +249,51 @@ async fn send_message(
         Outcome::Nudge(nudge) => Ok((StatusCode::ACCEPTED, Json(objects::nudge(&nudge)))),
         other => Err(other.into()),
     }
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Choosing {
+    /// The number of an option, from 1, or how its words begin.
+    #[schema(min_length = 1)]
+    choice: String,
+    /// The `id` of the question that is meant. Without it, it is the one that is open now.
+    question: Option<String>,
+    /// `false` answers once the choice is stored, without waiting until the agent has taken it.
+    wait: Option<bool>,
+    rig: Option<String>,
+}
+
+/// Answer the question on a session's screen
+#[utoipa::path(
+    post, path = "/v0/session/{id}/answer", tag = "sessions", params(Id, InRig),
+    request_body = Choosing, responses((status = 200, body = Session)),
+)]
+async fn answer_question(
+    State(service): Shared,
+    Id(target): Id,
+    Posted(Choosing { choice, question, wait, rig }, envelope): Posted<Choosing>,
+) -> Answer<Session> {
+    let mut answering = Answering::new(target.into(), choice);
+    answering.question = question;
+    answering.wait = wait.unwrap_or(true);
+    answering.rig = ambient(envelope.rig(rig)?);
+    session(&service, service.run(client::Command::Answer(answering)).await?).await
+}
+
+/// Show what a session's agent has said and done, also after it has ended
+#[utoipa::path(
+    get, path = "/v0/session/{id}/logs", tag = "sessions", params(Id, InRig),
+    responses((status = 200, body = Vec<LogEntry>)),
+)]
+async fn session_logs(
+    State(service): Shared,
+    Id(target): Id,
+    Query(InRig { rig }): Query<InRig>,
+) -> Answer<Vec<LogEntry>> {
+    let city = service.city.clone();
+    let news = service.with_store(move |store| {
+        SessionLog::default().read(&city, store, &target.into(), &ambient(rig))
+    });
+    Ok(Json(news.await?.steps.into_iter().map(LogEntry::from).collect()))
 }

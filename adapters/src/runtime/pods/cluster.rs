@@ -9,7 +9,7 @@ use kube::{
 };
 use tokio::time::timeout;
 
-use crate::background::{self, with_causes};
+use crate::system::background::{self, with_causes};
 
 /// The longest wait for the answer to one request.
 pub(super) const PATIENCE: Duration = Duration::from_secs(15);

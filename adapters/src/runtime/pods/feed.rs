@@ -281,7 +281,7 @@ mod tests {
                 None => std::future::pending().await,
             }
         });
-        let runtime = crate::background::runtime().unwrap();
+        let runtime = crate::system::background::runtime().unwrap();
         let client = runtime.block_on(async { kube::Client::new(server, "city") });
         let following =
             runtime.spawn(feed.clone().follow(Api::default_namespaced(client), "ours".into()));

@@ -1,6 +1,7 @@
 //! Sessions as Kubernetes pods, one each, in a namespace that the city has to itself.
 
 mod cluster;
+mod console;
 mod feed;
 mod manifest;
 mod phase;
@@ -40,9 +41,10 @@ use self::{
     phase::Phase,
 };
 use super::{
-    OnExit, Readiness, Runtime, RuntimeError, Spawn, child::last_lines, process::wait_until,
+    Console, OnExit, Readiness, Runtime, RuntimeError, Spawn, child::last_lines, input,
+    process::wait_until,
 };
-use crate::{background, clock};
+use crate::system::{background, clock};
 
 /// How long a kubelet gets, beyond the grace, to end a pod and say so.
 const TEARDOWN: Duration = Duration::from_secs(30);
@@ -50,6 +52,8 @@ const TEARDOWN: Duration = Duration::from_secs(30);
 const SHORTEST_GRACE: Duration = Duration::from_secs(1);
 /// How long an agent with a screen is given to draw it, since that cannot be looked at.
 const SETTLING: Duration = Duration::from_secs(3);
+/// The pause before a pod is created again after a conflict.
+const QUOTA_PAUSE: Duration = Duration::from_millis(100);
 /// How much of the log's end a peek reads.
 const PEEK_BYTES: i64 = 8 << 20;
 
@@ -72,6 +76,15 @@ pub fn connect(
     namespace: &str,
     store_id: &str,
 ) -> Result<(Arc<dyn Runtime>, Home), RuntimeError> {
+    let (pods, home) = console(kubeconfig, namespace, store_id)?;
+    Ok((pods, home))
+}
+
+pub(crate) fn console(
+    kubeconfig: Option<&Path>,
+    namespace: &str,
+    store_id: &str,
+) -> Result<(Arc<dyn Console>, Home), RuntimeError> {
     let failed =
         |cause| RuntimeError::Failed(format!("cannot reach namespace {namespace}: {cause}"));
     let client = cluster::client(kubeconfig, Some(cluster::LONGEST_SILENCE)).map_err(failed)?;
@@ -144,6 +157,43 @@ impl Cluster {
         gone.map_err(|_| format!("pod {} is still terminating", pod_name(name)))
     }
 
+    /// Types each of `keys`, with a pause between them.
+    fn type_keys(
+        &self,
+        tag: &Tag,
+        name: &SessionName,
+        keys: &[String],
+    ) -> Result<(), RuntimeError> {
+        let pod = self.live("nudge", tag, name)?;
+        let typing = || self.typing.lock().unwrap_or_else(PoisonError::into_inner);
+        if !typing().insert(pod.clone()) {
+            return Err(RuntimeError::Busy("another message is being typed".into()));
+        }
+        let typed = terminal::type_keys(&self.api, &pod, keys);
+        typing().remove(&pod);
+        typed.map_err(failed("nudge", name))
+    }
+
+    /// The last `lines` lines of a pod's log.
+    fn log(&self, tag: &Tag, name: &SessionName, lines: usize) -> Result<String, RuntimeError> {
+        let found = self.tagged(tag, name).map_err(failed("peek at", name))?;
+        let (pod, _) = found.ok_or_else(|| RuntimeError::NotRunning(tag.clone()))?;
+        let parameters = LogParams {
+            container: Some(CONTAINER.into()),
+            tail_lines: lines.try_into().ok(),
+            limit_bytes: Some(PEEK_BYTES),
+            ..LogParams::default()
+        };
+        // As bytes, because a terminal's output need not be UTF-8.
+        let mut log = Vec::new();
+        let read = async {
+            let mut stream = pin!(self.api.log_stream(&pod.name_any(), &parameters).await?);
+            stream.read_to_end(&mut log).await.map_err(kube::Error::ReadEvents)
+        };
+        cluster::call(read).map_err(failed("peek at", name))?;
+        Ok(String::from_utf8_lossy(&log).into_owned())
+    }
+
     /// Says whether the name was free.
     fn create(&self, spawn: &Spawn) -> Result<bool, String> {
         let order = spawn.pod.as_ref().ok_or("`session.k8s` is not set")?;
@@ -152,6 +202,11 @@ impl Cluster {
         while began.elapsed() < TEARDOWN {
             match cluster::ask(self.api.create(&PostParams::default(), &wanted))? {
                 Err(kube::Error::Api(status)) if status.is_already_exists() => {}
+                // Pods that are created side by side collide in the count of a ResourceQuota.
+                Err(kube::Error::Api(it)) if it.is_conflict() && began.elapsed() < TEARDOWN / 2 => {
+                    std::thread::sleep(QUOTA_PAUSE);
+                    continue;
+                }
                 answer => return answer.map(|_| true).map_err(|error| cluster::explain(&error)),
             }
             let Some(holder) = cluster::call(self.api.get_opt(&name))? else { continue };
@@ -232,14 +287,7 @@ impl Runtime for Cluster {
     }
 
     fn nudge(&self, tag: &Tag, name: &SessionName, text: &str) -> Result<(), RuntimeError> {
-        let pod = self.live("nudge", tag, name)?;
-        let typing = || self.typing.lock().unwrap_or_else(PoisonError::into_inner);
-        if !typing().insert(pod.clone()) {
-            return Err(RuntimeError::Busy("another message is being typed".into()));
-        }
-        let typed = terminal::enter(&self.api, &pod, text);
-        typing().remove(&pod);
-        typed.map_err(failed("nudge", name))
+        self.type_keys(tag, name, &[input::encode(text, None), "\r".into()])
     }
 
     fn offer(
@@ -253,22 +301,7 @@ impl Runtime for Cluster {
     }
 
     fn peek(&self, tag: &Tag, name: &SessionName, lines: usize) -> Result<String, RuntimeError> {
-        let found = self.tagged(tag, name).map_err(failed("peek at", name))?;
-        let (pod, _) = found.ok_or_else(|| RuntimeError::NotRunning(tag.clone()))?;
-        let parameters = LogParams {
-            container: Some(CONTAINER.into()),
-            tail_lines: lines.try_into().ok(),
-            limit_bytes: Some(PEEK_BYTES),
-            ..LogParams::default()
-        };
-        // As bytes, because a terminal's output need not be UTF-8.
-        let mut log = Vec::new();
-        let read = async {
-            let mut stream = pin!(self.api.log_stream(&pod.name_any(), &parameters).await?);
-            stream.read_to_end(&mut log).await.map_err(kube::Error::ReadEvents)
-        };
-        cluster::call(read).map_err(failed("peek at", name))?;
-        Ok(last_lines(&String::from_utf8_lossy(&log), lines))
+        Ok(last_lines(&self.log(tag, name, lines)?, lines))
     }
 
     fn attach(&self, tag: &Tag, name: &SessionName) -> Result<Command, RuntimeError> {

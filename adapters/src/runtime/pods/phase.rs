@@ -19,8 +19,10 @@ const HOPELESS: [&str; 5] = [
     "CreateContainerError",
 ];
 
-/// The `ErrImagePull` of a kubelet that has been given many pods at once, and will try again.
-const THROTTLED: &str = "pull QPS exceeded";
+/// What a kubelet says, under one of those reasons, when it has been given many pods at once. It
+/// tries again by itself.
+const PASSING: [&str; 3] =
+    ["pull QPS exceeded", "failed to sync secret cache", "failed to sync configmap cache"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Phase {
@@ -77,7 +79,7 @@ impl Phase {
         } else if let Some(waiting) = state.waiting {
             let why = because(&waiting.reason, &waiting.message);
             let is_hopeless = waiting.reason.is_some_and(|reason| HOPELESS.contains(&&*reason))
-                && !why.contains(THROTTLED);
+                && !PASSING.iter().any(|words| why.contains(words));
             if is_hopeless { Self::Hopeless(why) } else { Self::Pending(why) }
         } else {
             let unscheduled = condition("PodScheduled", "False");
@@ -125,10 +127,12 @@ mod tests {
     }
 
     #[test]
-    fn a_pull_that_the_kubelet_will_try_again_is_waited_for() {
+    fn a_step_that_the_kubelet_will_try_again_is_waited_for() {
         for (reason, message, is_hopeless) in [
             ("ErrImagePull", "not found", true),
             ("ErrImagePull", "pull QPS exceeded", false),
+            ("CreateContainerConfigError", "secret \"keys\" not found", true),
+            ("CreateContainerConfigError", "failed to sync secret cache: timed out", false),
             ("ImagePullBackOff", "Back-off pulling image", false),
         ] {
             let state = json!({"waiting": {"reason": reason, "message": message}});

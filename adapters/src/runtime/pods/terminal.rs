@@ -22,11 +22,8 @@ use tokio::{
 
 use super::{cluster, manifest::CONTAINER};
 use crate::{
-    background,
-    runtime::{
-        RuntimeError,
-        input::{self, ENTER_DELAY},
-    },
+    runtime::{RuntimeError, input::ENTER_DELAY},
+    system::background,
 };
 
 /// Ctrl-], as in telnet.
@@ -35,20 +32,47 @@ const RESIZE_POLL: Duration = Duration::from_millis(250);
 /// How long a container runtime gets to end an attachment whose input has ended. Not all do.
 const FAREWELL: Duration = Duration::from_secs(2);
 
+/// The size that a pod's terminal is given at its start.
+pub(super) const ROWS: u16 = 50;
+pub(super) const COLUMNS: u16 = 200;
+/// How long a program gets to draw its screen anew.
+const REDRAW: Duration = Duration::from_millis(400);
+
 type Fallible = Result<(), Box<dyn Error>>;
 
 fn parameters() -> AttachParams {
     AttachParams::interactive_tty().container(CONTAINER)
 }
 
-/// Types `text`, and then Enter.
-pub(super) fn enter(api: &Api<Pod>, pod: &str, text: &str) -> Result<(), String> {
+/// What a program prints when its terminal is made narrower, and then as wide as it was.
+pub(super) fn redraw(api: &Api<Pod>, pod: &str) -> Result<String, String> {
+    let drawn = cluster::ask(async {
+        let mut attached = api.attach(pod, &parameters()).await?;
+        let streams = attached.stdout().zip(attached.terminal_size());
+        let (mut screen, mut sizes) = streams.ok_or("it has no terminal")?;
+        let mut output = Vec::new();
+        for width in [COLUMNS - 1, COLUMNS] {
+            sizes.send(TerminalSize { width, height: ROWS }).await?;
+            // The stream does not end, and what has been read by the limit stays read.
+            let _ = time::timeout(REDRAW, screen.read_to_end(&mut output)).await;
+        }
+        attached.abort();
+        Ok::<_, Box<dyn Error>>(String::from_utf8_lossy(&output).into_owned())
+    });
+    drawn?.map_err(|error| cluster::explain(&*error))
+}
+
+/// Types each of `parts`, with a pause between them.
+pub(super) fn type_keys(api: &Api<Pod>, pod: &str, parts: &[String]) -> Result<(), String> {
     let typed = cluster::ask(async {
         let mut attached = api.attach(pod, &parameters().stdout(false)).await?;
         let mut keys = attached.stdin().ok_or("it takes no input")?;
-        keys.write_all(input::encode(text, None).as_bytes()).await?;
-        time::sleep(ENTER_DELAY).await;
-        keys.write_all(b"\r").await?;
+        for (position, part) in parts.iter().enumerate() {
+            if position > 0 {
+                time::sleep(ENTER_DELAY).await;
+            }
+            keys.write_all(part.as_bytes()).await?;
+        }
         keys.shutdown().await?;
         time::timeout(FAREWELL, verdict(attached)).await.unwrap_or(Ok(()))
     });
@@ -107,10 +131,10 @@ async fn relay(mut attached: AttachedProcess) -> Fallible {
         Fallible::Ok(())
     };
     let resizing = async {
-        let mut known = None;
+        // Sent over and over, since each look of the controller sets a size of its own.
         loop {
             let size = tcgetwinsize(io::stdout()).ok().map(|size| (size.ws_col, size.ws_row));
-            if let Some((width, height)) = size.filter(|size| known.replace(*size) != Some(*size)) {
+            if let Some((width, height)) = size {
                 let _ = sizes.send(TerminalSize { width, height }).await;
             }
             time::sleep(RESIZE_POLL).await;

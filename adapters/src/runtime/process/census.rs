@@ -58,7 +58,7 @@ pub(in crate::runtime) fn list(inquiry: Inquiry) -> io::Result<Vec<Row>> {
 fn read_for_all() {
     let (inquiries, senders): (Vec<_>, Vec<_>) =
         mem::take(&mut queue().waiting).into_iter().unzip();
-    let answers = match system::list(&inquiries) {
+    let answers = match system().list(&inquiries) {
         Ok(tables) => Vec::from_iter(tables.into_iter().map(Ok)),
         Err(error) => senders.iter().map(|_| Err(io::Error::other(error.to_string()))).collect(),
     };

@@ -15,7 +15,6 @@ use std::{
     },
     path::{Path, PathBuf},
     sync::OnceLock,
-    time::SystemTime,
 };
 
 use nix::{
@@ -28,17 +27,67 @@ use rustix::{
     process::{Pid, PidfdFlags, Resource, Rlimit, getrlimit, pidfd_open, prlimit, setrlimit},
 };
 
-use super::{Inquiry, Mark, Process, Row};
+use super::{Inquiry, Mark, Process, Row, System, names_of};
 use crate::runtime::child::original_descriptor_limit;
 
 /// How often a reading of the table goes back for new processes, on a machine that never stops forking.
 const MAX_CATCH_UPS: usize = 100;
 
-pub(super) fn boot_id() -> Option<String> {
-    fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()
+pub(super) struct Linux;
+
+impl System for Linux {
+    fn boot_id(&self) -> Option<String> {
+        fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()
+    }
+
+    fn row(&self, pid: i32) -> io::Result<Option<Row>> {
+        row(pid)
+    }
+
+    fn list(&self, inquiries: &[Inquiry]) -> io::Result<Vec<Vec<Row>>> {
+        list(inquiries)
+    }
+
+    fn names(&self, pid: i32) -> io::Result<Vec<String>> {
+        Ok(names_of(&read_of(pid, "comm")?, &arguments(pid)?))
+    }
+
+    /// They are the marked processes that lead a session.
+    fn keepers(&self) -> io::Result<Vec<(Row, Mark, PathBuf)>> {
+        let mut keepers = Vec::new();
+        for pid in pids()? {
+            if let Some(mark) = mark_of(pid)
+                && let Some(dir) = work_dir(pid)
+            {
+                keepers.extend(row(pid)?.filter(|it| it.session == pid).map(|it| (it, mark, dir)));
+            }
+        }
+        Ok(keepers)
+    }
+
+    fn spawn(&self, program: &Path, arguments: &[&OsStr], input: &File) -> io::Result<Pid> {
+        spawn(program, arguments, input)
+    }
+
+    fn set_mark(&self, process: Process, mark: Mark) {
+        if let Some(pid) = process.id() {
+            let limit = Rlimit { current: Some(mark.0), ..getrlimit(Resource::Locks) };
+            let _ = prlimit(Some(pid), Resource::Locks, limit);
+        }
+    }
+
+    fn set_own_mark(&self, mark: Option<Mark>) {
+        let maximum = getrlimit(Resource::Locks).maximum;
+        let current = mark.map(|mark| mark.0).or(maximum);
+        let _ = setrlimit(Resource::Locks, Rlimit { current, maximum });
+    }
+
+    fn exit_descriptor(&self, pid: Pid) -> Option<OwnedFd> {
+        pidfd_open(pid, PidfdFlags::empty()).ok()
+    }
 }
 
-pub(super) fn row(pid: i32) -> io::Result<Option<Row>> {
+fn row(pid: i32) -> io::Result<Option<Row>> {
     let Some(stat) = read_stat(pid)? else { return Ok(None) };
     let unreadable = || io::Error::other(format!("/proc/{pid}/stat has an unknown format"));
     parse_stat(pid, &stat).map(Some).ok_or_else(unreadable)
@@ -54,13 +103,14 @@ fn parse_stat(pid: i32, stat: &str) -> Option<Row> {
         session: field(6)?.parse().ok()?,
         // A main thread that has ended shows as a zombie while the other threads run on.
         zombie: matches!(field(3)?, "Z" | "X") && matches!(field(20)?, "0" | "1"),
+        stopped: field(3)? == "T",
         marked: false,
     })
 }
 
 /// For each inquiry, the processes with its mark, and those with none. The latter cost the most to
 /// read, and are left out if nothing could link any of them to it.
-pub(super) fn list(inquiries: &[Inquiry]) -> io::Result<Vec<Vec<Row>>> {
+fn list(inquiries: &[Inquiry]) -> io::Result<Vec<Vec<Row>>> {
     let mut marked: HashMap<_, _> = inquiries.iter().map(|it| (it.mark, Vec::new())).collect();
     let sessions: HashSet<_> = inquiries.iter().map(|inquiry| inquiry.session).collect();
     let (mut unmarked, mut unread) = (Vec::new(), Vec::new());
@@ -85,9 +135,9 @@ pub(super) fn list(inquiries: &[Inquiry]) -> io::Result<Vec<Vec<Row>>> {
     Ok(inquiries.iter().map(|it| [&marked[&it.mark][..], &unmarked].concat()).collect())
 }
 
-/// Starts `/bin/sh` as [`detach`](crate::runtime::child::detach) would, with no environment and no
-/// output. That has to fork, which in a controller costs more than the rest of a start.
-pub(in crate::runtime) fn spawn_shell(arguments: &[&OsStr], input: &File) -> io::Result<Pid> {
+/// The standard library would have to fork for this, which in a controller costs more than the rest
+/// of a start.
+fn spawn(program: &Path, arguments: &[&OsStr], input: &File) -> io::Result<Pid> {
     keep_descriptors_to_ourselves()?;
     let nowhere = File::options().write(true).open("/dev/null")?;
     let mut files = PosixSpawnFileActions::init()?;
@@ -102,9 +152,9 @@ pub(in crate::runtime) fn spawn_shell(arguments: &[&OsStr], input: &File) -> io:
             | PosixSpawnFlags::POSIX_SPAWN_SETSIGDEF
             | PosixSpawnFlags::POSIX_SPAWN_SETSIGMASK,
     )?;
-    let words = [OsStr::new("/bin/sh")].into_iter().chain(arguments.iter().copied());
+    let words = [program.as_os_str()].into_iter().chain(arguments.iter().copied());
     let words = words.map(|word| CString::new(word.as_bytes())).collect::<Result<Vec<_>, _>>()?;
-    let pid = posix_spawn("/bin/sh", &files, &attributes, &words, &[] as &[CString])?;
+    let pid = posix_spawn(program, &files, &attributes, &words, &[] as &[CString])?;
     let pid = Pid::from_raw(pid.as_raw()).ok_or(io::ErrorKind::InvalidData)?;
     // This fails only if the hard limit has been lowered since, and then that one holds.
     let _ = prlimit(Some(pid), Resource::Nofile, original_descriptor_limit());
@@ -126,19 +176,6 @@ fn keep_descriptors_to_ourselves() -> io::Result<()> {
         let _ = DONE.set(());
     }
     Ok(())
-}
-
-/// Every marked process that leads a session, as keepers do, with its working directory.
-pub(in crate::runtime) fn keepers() -> io::Result<Vec<(Row, Mark, PathBuf)>> {
-    let mut keepers = Vec::new();
-    for pid in pids()? {
-        if let Some(mark) = mark_of(pid)
-            && let Ok(dir) = fs::read_link(format!("/proc/{pid}/cwd"))
-        {
-            keepers.extend(row(pid)?.filter(|row| row.session == pid).map(|row| (row, mark, dir)));
-        }
-    }
-    Ok(keepers)
 }
 
 /// Visits every process, and then those that were born meanwhile: one that forks and ends between
@@ -168,18 +205,24 @@ fn newest_pid() -> io::Result<i32> {
     last.ok_or_else(|| io::Error::other("/proc/loadavg has an unknown format"))
 }
 
-fn pids() -> io::Result<Vec<i32>> {
+pub(super) fn pids() -> io::Result<Vec<i32>> {
     let pid = |entry: fs::DirEntry| entry.file_name().to_str()?.parse().ok();
     fs::read_dir("/proc")?.filter_map(|entry| entry.map(pid).transpose()).collect()
 }
 
-/// What a process goes by: its name, and the file names of its program and of a script that it runs.
-pub(in crate::runtime) fn names(pid: i32) -> Vec<String> {
-    let read = |file| fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
-    let (name, line) = (read("comm"), read("cmdline"));
-    let files = line.split(|byte| *byte == 0).take(2);
-    let files = files.filter_map(|path| path.rsplit(|byte| *byte == b'/').next());
-    files.chain([name.trim_ascii_end()]).map(|name| String::from_utf8_lossy(name).into()).collect()
+pub(super) fn work_dir(pid: i32) -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{pid}/cwd")).ok()
+}
+
+pub(super) fn arguments(pid: i32) -> io::Result<Vec<Vec<u8>>> {
+    let line = read_of(pid, "cmdline")?;
+    let line = line.strip_suffix(&[0]).unwrap_or(&line);
+    Ok(line.split(|byte| *byte == 0).map(Vec::from).collect())
+}
+
+/// One of a process's files. It is empty if the process is gone or hidden.
+fn read_of(pid: i32, file: &str) -> io::Result<Vec<u8>> {
+    Ok(unless_absent(fs::read(format!("/proc/{pid}/{file}")))?.unwrap_or_default())
 }
 
 /// One system call, since a stop asks it of every process. `rustix` cannot read without setting.
@@ -192,44 +235,22 @@ fn mark_of(pid: i32) -> Option<Mark> {
 /// A process's `stat` line, or `None` if it is gone or hidden as another user's.
 fn read_stat(pid: i32) -> io::Result<Option<String>> {
     let mut bytes = [0; 4096];
-    match File::open(format!("/proc/{pid}/stat")).and_then(|mut file| file.read(&mut bytes)) {
-        Ok(0) => Ok(None),
-        Ok(length) => Ok(bytes.get(..length).map(|text| String::from_utf8_lossy(text).into())),
-        Err(error) => match Errno::from_io_error(&error) {
-            Some(Errno::NOENT | Errno::SRCH | Errno::ACCESS | Errno::PERM) => Ok(None),
-            _ => Err(error),
-        },
-    }
+    let read = File::open(format!("/proc/{pid}/stat")).and_then(|mut file| file.read(&mut bytes));
+    let text = unless_absent(read)?.filter(|length| *length > 0).and_then(|it| bytes.get(..it));
+    Ok(text.map(|text| String::from_utf8_lossy(text).into()))
 }
 
-/// Marks `process` and its future children. Where that is refused, parentage and session remain.
-pub(in crate::runtime) fn set_mark(process: Process, mark: Mark) {
-    if let Some(pid) = process.id() {
-        let limit = Rlimit { current: Some(mark.0), ..getrlimit(Resource::Locks) };
-        let _ = prlimit(Some(pid), Resource::Locks, limit);
-    }
-}
-
-/// Keeps what `gc` starts from inside a session, such as a tmux server, out of that session's tree.
-pub(in crate::runtime) fn clear_own_mark() {
-    let maximum = getrlimit(Resource::Locks).maximum;
-    let _ = setrlimit(Resource::Locks, Rlimit { current: maximum, maximum });
-}
-
-/// Whether `process` provably started before `time`. Start times here are not on the wall clock.
-pub(in crate::runtime) fn started_before(_process: Process, _time: SystemTime) -> bool {
-    false
-}
-
-/// A descriptor that becomes readable when the process ends.
-pub(in crate::runtime) fn exit_descriptor(pid: Pid) -> Option<OwnedFd> {
-    pidfd_open(pid, PidfdFlags::empty()).ok()
+fn unless_absent<T>(read: io::Result<T>) -> io::Result<Option<T>> {
+    read.map(Some).or_else(|error| match Errno::from_io_error(&error) {
+        Some(Errno::NOENT | Errno::SRCH | Errno::ACCESS | Errno::PERM) => Ok(None),
+        _ => Err(error),
+    })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fuzz::fuzz;
+    use crate::system::fuzz::fuzz;
 
     /// A program chooses its own name.
     #[test]

@@ -3,17 +3,15 @@
 use std::{
     env,
     ffi::OsStr,
-    fs,
     io::{self, ErrorKind},
-    os::unix::fs::MetadataExt,
-    path::PathBuf,
     process::Command,
     sync::atomic::AtomicBool,
     time::Duration,
 };
 
+use super::socket;
 use crate::runtime::{
-    child::{Bounds, Cut, capture},
+    child::{Bounds, Cut, Leftovers, capture},
     registry::Registry,
 };
 
@@ -26,30 +24,16 @@ const SERVER_VARIABLES: [&str; 8] =
 const NO_SERVER: [&str; 4] =
     ["no server running", "error connecting to", "server exited", "lost server"];
 
-/// The socket's name in the registry. A copy of the city has another, even if made of hard links.
-pub(super) fn socket(registry: &Registry) -> io::Result<String> {
-    Ok(format!("{}.sock", registry.place()?))
-}
-
-/// Whether it is certain, without a call, that no terminal is attached. The server keeps its socket
-/// executable while one is.
-pub(super) fn is_unattended(registry: &Registry) -> bool {
-    let socket = socket(registry).and_then(|name| fs::metadata(registry.root().join(name)));
-    socket.is_ok_and(|socket| socket.mode() & 0o100 == 0)
-}
-
-/// The socket's absolute path. On Linux it leads through the server's working directory, so that it
-/// fits a socket address and holds no comma, at which `TMUX` would be cut.
-pub(super) fn socket_path(registry: &Registry, server: i32) -> io::Result<PathBuf> {
-    let linux = cfg!(target_os = "linux");
-    let dir = if linux { format!("/proc/{server}/cwd").into() } else { registry.root().to_owned() };
-    Ok(dir.join(socket(registry)?))
-}
-
 /// `tmux`, aimed at the city's server. The socket's path is relative, so its length has no limit.
 pub(super) fn command(registry: &Registry) -> io::Result<Command> {
     let mut command = Command::new("tmux");
-    command.current_dir(registry.root()).args(["-u", "-f", "/dev/null", "-S", &socket(registry)?]);
+    command.current_dir(registry.root()).args([
+        "-u",
+        "-f",
+        "/dev/null",
+        "-S",
+        &socket::name(registry)?,
+    ]);
     Ok(command)
 }
 
@@ -60,7 +44,9 @@ pub(super) fn call(registry: &Registry, arguments: &[impl AsRef<OsStr>]) -> io::
     let variables = SERVER_VARIABLES.iter().filter_map(|name| Some((name, env::var_os(name)?)));
     command.args(arguments).env_clear().envs(variables);
     let cancel = &AtomicBool::new(false);
-    let bounds = Bounds { time: CALL_LIMIT, stdout_bytes: MAX_ANSWER_BYTES, cancel };
+    // The server inherits the mark, and so does each pane that is not a session's.
+    let leftovers = Leftovers::Stay(registry.city_mark());
+    let bounds = Bounds { time: CALL_LIMIT, stdout_bytes: MAX_ANSWER_BYTES, cancel, leftovers };
     let output = capture(&mut command, &bounds).map_err(|cut| match cut {
         Cut::Io(error) if error.kind() == ErrorKind::NotFound => io::Error::other(
             "tmux is not on PATH; install it, or use the `subprocess` runtime, which needs nothing",

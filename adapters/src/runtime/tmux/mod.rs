@@ -4,6 +4,8 @@
 //! variables, paths and messages all travel in files.
 
 mod client;
+mod glance;
+mod socket;
 mod tty;
 
 use std::{
@@ -17,33 +19,30 @@ use std::{
     time::Duration,
 };
 
-use gc_core::{names::SessionName, runtime::Condition, time::Timestamp};
+use gc_core::{agent::Keystroke, names::SessionName, runtime::Condition};
 use rustix::process::{Signal, kill_process_group};
 
 use super::{
+    Glance,
     child::last_lines,
     input::{self, ENTER_DELAY},
     keeper::Keeper,
     process::{Process, wait_until},
-    readiness::View,
     registry::{Lock, Pane, Record, Registry, Run, if_present, write_private},
-    screen::{Key, Screen},
     sessions::{Host, Launched, REMAINS_LINES},
 };
-use crate::clock;
 
 const HISTORY_LINES: usize = 10_000;
 /// How long to wait for a server or session that is on its way out.
 const EXIT_LIMIT: Duration = Duration::from_secs(2);
 /// What a guarded call prints when its pane is not there.
 const NO_PANE: &str = "gc-no-such-pane";
-/// A pane's first program. It drops the server's environment, and gives `TMUX` the path that
-/// [`client::socket_path`] does. Until the keeper has found its record, any failure ends with status
-/// 0, so that tmux keeps no pane that nobody would clear.
+/// A pane's first program. It gives `TMUX` the path that [`socket::path`] does, and becomes the keeper.
+/// A failure before that ends with status 0, so that tmux keeps no pane that nobody would clear.
 const ENTRY: &str = r#"trap 'exit 0' EXIT
-root=/proc/$PPID/cwd; [ -d "$root" ] || root=$PWD
-cd "./$0" && exec /usr/bin/env -i TERM="$TERM" TMUX="$root/$TMUX" TMUX_PANE="$TMUX_PANE" \
-/bin/sh -c 'trap "exit 0" EXIT; . "./$0"' "$@""#;
+TMUX=${4:-/proc/$PPID/cwd}/$TMUX
+[ -x "$1" ] && exec "./$1" "$PWD/$0" "$2" "$3"
+"#;
 
 pub(super) struct Tmux {
     registry: Registry,
@@ -75,7 +74,7 @@ impl Tmux {
 
     /// Sends `text` straight to the pane's program. Copy mode is left, since it hides that the
     /// program has asked for bracketed paste.
-    fn paste(&self, run: &Run, text: &str, flags: &str) -> io::Result<()> {
+    fn send(&self, run: &Run, text: &str, flags: &str) -> io::Result<()> {
         let (file, name) = (run.dir.join("message"), &run.name);
         write_private(&file, text.as_bytes())?;
         let buffer = format!("-b gc-{name}");
@@ -102,7 +101,7 @@ impl Host for Tmux {
 
     fn launch(&self, name: &SessionName, _: &Lock, keeper: &Keeper) -> io::Result<Launched> {
         let history = HISTORY_LINES.to_string();
-        let [script, record_file] = &keeper.arguments;
+        let ([launch, record], shortcut) = (&keeper.arguments, socket::shortcut(&self.registry)?);
         let call = [
             &["set", "-g", "history-limit", &history, ";"][..],
             &["set", "-gq", "remain-on-exit-format", "", ";"],
@@ -110,7 +109,8 @@ impl Host for Tmux {
             &["new-session", "-d", "-s", name.as_str(), "-n", name.as_str()],
             &["-x", "200", "-y", "50"],
             &["-P", "-F", "#{pid} #{pane_pid} #{pane_id} #{pane_tty}"],
-            &["/bin/sh", "-c", ENTRY, name.as_str(), script, record_file, ";"],
+            &["/bin/sh", "-c", ENTRY, name.as_str(), &keeper.program, launch, record],
+            &[shortcut.as_deref().unwrap_or(""), ";"],
             &["set", "-p", "remain-on-exit", "failed"],
         ]
         .concat();
@@ -136,7 +136,7 @@ impl Host for Tmux {
     }
 
     fn survey(&self) -> Self::Survey {
-        if client::is_unattended(&self.registry) {
+        if socket::is_unattended(&self.registry) {
             return Ok(HashSet::new());
         }
         let call = ["list-panes", "-a", "-f", "#{session_attached}", "-F", "#{pane_id}"];
@@ -183,13 +183,28 @@ impl Host for Tmux {
 
     fn nudge(&self, run: &Run, text: &str) -> io::Result<()> {
         if !text.is_empty() {
-            let text = input::encode(text, tty::flush_key(&pane(&run.record)?.tty)?);
-            // As a bracketed paste if the program asks for those, with line feeds unchanged.
-            self.paste(run, &text, "-p -r")?;
+            self.paste(run, text)?;
             thread::sleep(ENTER_DELAY);
         }
+        self.press(run, Keystroke::Enter)
+    }
+
+    fn paste(&self, run: &Run, text: &str) -> io::Result<()> {
+        let text = input::encode(text, tty::flush_key(&pane(&run.record)?.tty)?);
+        // As a bracketed paste if the program asks for those, with line feeds unchanged.
+        // From 3.7 on, tmux spells control bytes out unless it gets `-S`, which earlier ones refuse.
+        let is_raw_needed = text.contains(|it: char| it.is_control() && !"\n\t".contains(it))
+            && offers_raw_paste(&self.on_pane(&run.record, "list-commands paste-buffer")?);
+        self.send(run, &text, if is_raw_needed { "-p -r -S" } else { "-p -r" })
+    }
+
+    fn press(&self, run: &Run, key: Keystroke) -> io::Result<()> {
+        if key != Keystroke::Enter {
+            let script = format!("copy-mode -q -t % ; send-keys -t % {key}");
+            return self.on_pane(&run.record, &script).map(drop);
+        }
         // Without `-r`, tmux turns the line feed into the carriage return that Enter sends.
-        self.paste(run, "\n", "")?;
+        self.send(run, "\n", "")?;
         // With no terminal attached, some programs read no input until a signal wakes them.
         if let Some(group) = run.record.keeper.id().filter(|_| !run.record.keeper.is_gone()) {
             let _ = kill_process_group(group, Signal::WINCH);
@@ -202,14 +217,13 @@ impl Host for Tmux {
         let rows = lines.saturating_mul(8).min(HISTORY_LINES);
         let screen = self.on_pane(&run.record, &format!("capture-pane -p -J -S -{rows} -t %"))?;
         let trimmed: Vec<_> = screen.lines().map(str::trim_end).collect();
-        Ok(last_lines(&trimmed.join("\n"), lines))
+        Ok(last_lines(without_obituary(&trimmed.join("\n")), lines))
     }
 
     fn attach(&self, run: &Run) -> io::Result<Command> {
         let target = self.on_pane(&run.record, "display -p -t % '#{session_id}'")?;
         let mut command = client::command(&self.registry)?;
-        let ours =
-            format!("{},{},", client::socket(&self.registry)?, pane(&run.record)?.server.pid);
+        let ours = format!("{},{},", socket::name(&self.registry)?, pane(&run.record)?.server.pid);
         // `-E` keeps our variables out of the session.
         if env::var_os("TMUX").is_some_and(|around| around.to_string_lossy().contains(&ours)) {
             // Nested in its own server, a session could end up showing itself without end.
@@ -221,25 +235,13 @@ impl Host for Tmux {
         Ok(command)
     }
 
-    fn look(&self, run: &Run) -> io::Result<View> {
-        let facts = "#{window_activity} #{session_attached} #{session_activity} #{pane_in_mode}";
-        let script = format!("display -p -t % '{facts}' ; capture-pane -p -J -t %");
-        let answer = self.on_pane(&run.record, &script)?;
-        parse_view(&answer).ok_or_else(|| unexpected(&answer))
-    }
-
-    fn press(&self, run: &Run, key: Key) -> io::Result<()> {
-        let key = match key {
-            Key::Up => "Up",
-            Key::Down => "Down",
-            Key::Enter => "Enter",
-        };
-        self.on_pane(&run.record, &format!("copy-mode -q -t % ; send-keys -t % {key}")).map(drop)
+    fn glance(&self, runs: &[&Run]) -> Vec<Glance> {
+        glance::all(&self.registry, runs)
     }
 
     fn address(&self, run: &Run) -> Option<[OsString; 2]> {
         let Pane { server, id, .. } = pane(&run.record).ok()?;
-        let mut address = client::socket_path(&self.registry, server.pid).ok()?.into_os_string();
+        let mut address = socket::path(&self.registry, server.pid).ok()?.into_os_string();
         address.push(format!(",{},0", server.pid));
         Some([address, format!("%{id}").into()])
     }
@@ -249,6 +251,24 @@ fn pane(record: &Record) -> io::Result<&Pane> {
     record.pane.as_ref().ok_or_else(|| io::Error::other("its record names no tmux pane"))
 }
 
+/// tmux 3.2 cannot be kept from writing a last line at the foot of a dead pane, far below what the
+/// program printed.
+fn without_obituary(screen: &str) -> &str {
+    match screen.trim_end().rsplit_once('\n') {
+        Some((above, last)) if last.starts_with("Pane is dead (") => above,
+        Some(_) | None => screen,
+    }
+}
+
+/// Whether the usage line of `paste-buffer` has `-S`.
+fn offers_raw_paste(usage: &str) -> bool {
+    usage
+        .split("[-")
+        .nth(1)
+        .and_then(|rest| rest.split(']').next())
+        .is_some_and(|it| it.contains('S'))
+}
+
 fn parse_launch(answer: &str) -> Option<(i32, i32, u32, &str)> {
     let [server, keeper, id, tty] = Vec::from_iter(answer.split_whitespace())[..] else {
         return None;
@@ -256,20 +276,26 @@ fn parse_launch(answer: &str) -> Option<(i32, i32, u32, &str)> {
     Some((server.parse().ok()?, keeper.parse().ok()?, id.strip_prefix('%')?.parse().ok()?, tty))
 }
 
-fn parse_view(answer: &str) -> Option<View> {
-    let (facts, screen) = answer.split_once('\n')?;
-    let [output, clients, key, modes] = Vec::from_iter(facts.split(' '))[..] else { return None };
-    let since = |seconds: &str| {
-        Some(clock::now().since(Timestamp(seconds.parse::<i64>().ok()?.saturating_mul(1000))))
-    };
-    Some(View {
-        screen: Screen::new(screen),
-        silence: since(output)?,
-        pause: (clients != "0").then_some(since(key)?),
-        scrolling: modes != "0",
-    })
-}
-
 fn unexpected(answer: &str) -> io::Error {
     io::Error::other(format!("tmux answered {answer:?}; gc needs tmux 3.2 or later"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn raw_pasting_is_asked_for_only_where_tmux_has_it() {
+        let usage =
+            |flags| format!("paste-buffer (pasteb) [-{flags}] [-s separator] [-b buffer-name]");
+        assert!(offers_raw_paste(&usage("dprS")));
+        assert!(!offers_raw_paste(&usage("dpr")));
+    }
+
+    #[test]
+    fn the_line_that_an_old_tmux_adds_to_a_dead_pane_is_no_output() {
+        let screen = format!("boom{}Pane is dead (status 1, Mon Jan  1)\n", "\n".repeat(49));
+        assert_eq!(last_lines(without_obituary(&screen), REMAINS_LINES), "boom");
+        assert_eq!(without_obituary("Pane is dead (a)\nboom"), "Pane is dead (a)\nboom");
+    }
 }

@@ -8,9 +8,12 @@ use std::{
 };
 
 use gc_core::time::Timestamp;
-use rustix::termios::{LocalModes, SpecialCodeIndex, tcgetattr};
+use rustix::{
+    io::ioctl_fionread,
+    termios::{LocalModes, SpecialCodeIndex, tcgetattr},
+};
 
-use crate::clock;
+use crate::system::clock;
 
 /// Linux moves a terminal's times only on entering a new span of this many seconds.
 const TIME_STEP: i64 = if cfg!(target_os = "linux") { 8 } else { 1 };
@@ -23,9 +26,17 @@ pub(super) fn last_output(tty: &Path) -> io::Result<Timestamp> {
 
 /// In line mode, the key that hands an unfinished line to the program. It is Ctrl-D as a rule.
 pub(super) fn flush_key(tty: &Path) -> io::Result<Option<char>> {
-    let flags = libc::O_NOCTTY | libc::O_NONBLOCK;
-    let modes = tcgetattr(File::options().read(true).custom_flags(flags).open(tty)?)?;
+    let modes = tcgetattr(open(tty)?)?;
     let key = char::from(modes.special_codes[SpecialCodeIndex::VEOF]);
     let enabled = ('\x01'..='\x7f').contains(&key);
     Ok((enabled && modes.local_modes.contains(LocalModes::ICANON)).then_some(key))
+}
+
+/// Whether keys are seen to wait that its program has yet to read.
+pub(super) fn has_unread_input(tty: &Path) -> bool {
+    open(tty).and_then(|tty| Ok(ioctl_fionread(tty)?)).is_ok_and(|bytes| bytes > 0)
+}
+
+fn open(tty: &Path) -> io::Result<File> {
+    File::options().read(true).custom_flags(libc::O_NOCTTY | libc::O_NONBLOCK).open(tty)
 }

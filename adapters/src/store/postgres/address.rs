@@ -1,6 +1,11 @@
 //! Where the database is, and how to be let in.
 
-use std::{env, fs, net::IpAddr, path::Path, path::PathBuf, time::Duration};
+use std::{
+    env, fs,
+    net::IpAddr,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use percent_encoding::percent_decode_str;
 use rustls::{
@@ -13,7 +18,7 @@ use tokio_postgres::{
 };
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::{background::with_causes, store::shared::controller_name};
+use crate::{store::shared::controller_name, system::background::with_causes};
 
 const PASSWORD_VARIABLES: [&str; 2] = ["GC_STORE_PASSWORD", "PGPASSWORD"];
 /// Holds certificates in PEM, for where a file is awkward.
@@ -141,7 +146,7 @@ fn fill_in(config: &mut Config) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fuzz::fuzz;
+    use crate::system::fuzz::fuzz;
 
     fn parse(url: &str) -> Result<Address, String> {
         Address::parse(url, Path::new("/city"))

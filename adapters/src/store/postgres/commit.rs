@@ -7,7 +7,8 @@ use std::{
 };
 
 use gc_core::{
-    store::{Commit, Guard, Key, Record, Scratch, Snapshot, Unreadable, Verdict},
+    city::{CityCommit, CityScratch, CityView, DetailChange, DetailKey, Details},
+    store::{Guard, Key, Snapshot, Unreadable, Verdict},
     time::Timestamp,
 };
 use tokio_postgres::types::Type;
@@ -20,7 +21,11 @@ use super::{
     locks::{self, Locks},
     view::{View, bytes},
 };
-use crate::store::{Witness, postings, shared::SharedStore};
+use crate::store::{
+    FORMAT, Witness, check_format,
+    row::{Listed, RowChange, Value},
+    shared::SharedStore,
+};
 
 /// How long the outcome of an unanswered `COMMIT` is asked after. Receipts are kept far longer.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -28,7 +33,7 @@ const PAUSE: Duration = Duration::from_millis(200);
 
 struct Batch<'a> {
     store: &'a Postgres,
-    commits: &'a [Commit],
+    commits: &'a [CityCommit],
     now: Timestamp,
     /// Stored with the writes, as proof that they were made.
     receipt: [u8; 16],
@@ -41,7 +46,7 @@ struct Batch<'a> {
 pub(super) fn apply(
     store: &Postgres,
     mut witness: Witness<'_>,
-    commits: &[Commit],
+    commits: &[CityCommit],
     now: Timestamp,
 ) -> Result<Vec<Verdict>, Unreadable> {
     let mut batch = Batch { store, commits, now, receipt: [0; 16], in_doubt: None };
@@ -88,13 +93,14 @@ impl Batch<'_> {
             }
             let view = View::new(server, connection, parsed);
             view.fetch(&keys)?;
-            witness.iter_mut().for_each(|witness| witness(&view));
-            let mut scratch = Scratch::new(&view);
+            view.fetch_details(&self.detail_keys())?;
+            witness.iter_mut().for_each(|witness| witness(CityView::new(&view, &view)));
+            let mut scratch = CityScratch::new(CityView::new(&view, &view));
             let verdicts: Result<Vec<_>, _> =
                 self.commits.iter().map(|commit| scratch.commit(commit)).collect();
             match verdicts {
                 Ok(verdicts) if verdicts.contains(&Verdict::Applied) => {
-                    self.write(connection, &view, &verdicts)?;
+                    self.write(connection, &view, scratch.view(), &verdicts)?;
                     let committed = connection.run("COMMIT");
                     if committed.as_ref().is_err_and(Fault::is_loss) {
                         self.in_doubt = Some(verdicts.clone());
@@ -122,38 +128,91 @@ impl Batch<'_> {
     }
 
     fn keys(&self) -> Vec<Key> {
-        let guards = self.commits.iter().flat_map(|commit| &commit.guards);
+        let guards = self.commits.iter().flat_map(|commit| &commit.sessions.guards);
         let read = guards.filter_map(|guard| match guard {
             Guard::Get(key, _) => Some(key.clone()),
             Guard::Scan(..) | Guard::Count(..) => None,
         });
-        let writes = self.commits.iter().flat_map(|commit| &commit.writes);
+        let writes = self.commits.iter().flat_map(|commit| &commit.sessions.writes);
         Vec::from_iter(BTreeSet::from_iter(read.chain(writes.map(|write| locks::target(write).0))))
+    }
+
+    fn detail_keys(&self) -> Vec<DetailKey> {
+        let mut keys = BTreeSet::new();
+        for commit in self.commits {
+            keys.extend(commit.changes.iter().map(|change| change.after.key()));
+            keys.extend(commit.expected.iter().map(|(key, _)| key.clone()));
+            keys.extend(commit.touched_items().into_iter().map(DetailKey::Card));
+        }
+        Vec::from_iter(keys)
     }
 
     fn write(
         &self,
         connection: &Connection,
         before: &View<'_>,
+        after: CityView<'_>,
         verdicts: &[Verdict],
     ) -> Result<(), Fault> {
         let applied = self.commits.iter().zip(verdicts);
         let applied = applied.filter(|(_, verdict)| **verdict == Verdict::Applied).map(|it| it.0);
-        let writes = applied.clone().flat_map(|commit| &commit.writes).map(locks::target);
+        let writes = applied.clone().flat_map(|commit| &commit.sessions.writes).map(locks::target);
         // The last write to each key is the one that counts.
         let mut last = BTreeMap::new();
         last.extend(writes);
-        for part in Vec::from_iter(last).chunks(BATCH) {
-            let mut changes = Changes::default();
-            for (key, after) in part {
-                let before = before.get(key).map_err(|Unreadable(cause)| cause)?;
-                changes.add(key, before.as_ref(), *after)?;
-            }
-            changes.send(connection)?;
+        let mut rows = Vec::new();
+        for (key, after) in last {
+            let before = before.get(&key).map_err(|Unreadable(cause)| cause)?;
+            rows.push(RowChange::of_record(&key, before.as_ref(), after)?);
         }
-        let events = Vec::from_iter(applied.flat_map(|commit| &commit.events));
-        journal::append(connection, &self.store.identity, &events, self.now, &self.receipt)
+        let mut details = BTreeMap::<_, DetailChange>::new();
+        for change in applied.clone().flat_map(|commit| &commit.changes) {
+            let merged = details.entry(change.after.key()).or_insert_with(|| change.clone());
+            merged.after = change.after.clone();
+        }
+        for change in details.values() {
+            rows.push(RowChange::of_detail(change)?);
+        }
+        let touched = BTreeSet::from_iter(applied.clone().flat_map(CityCommit::touched_items));
+        let relisted = || {
+            if touched.is_empty() || !before.are_writable()? {
+                return Ok(Vec::new());
+            }
+            let earlier = Listed::of(CityView::new(before, before), &touched)?;
+            Ok(Listed::of(after, &touched)?.changes_since(earlier))
+        };
+        rows.extend(relisted().map_err(|Unreadable(cause)| cause)?);
+        send(connection, &rows)?;
+        let events = Vec::from_iter(applied.flat_map(CityCommit::journal));
+        let Self { store, now, receipt, commits, .. } = self;
+        let format = journal::append(connection, &store.identity, &events, *now, receipt)?;
+        // Another `gc` may have migrated the tables since they were opened.
+        Ok(check_format(format, commits)?)
     }
+}
+
+/// Brings a store of format 1 to the present one, which also keeps the tracker's listings.
+pub(super) fn migrate(store: &Postgres) -> Result<(), Fault> {
+    let Postgres { server, identity, parsed } = store;
+    let lock = locks::take(None, identity.lock_class);
+    server.transact(&format!("BEGIN ISOLATION LEVEL READ COMMITTED; {lock}"), |connection| {
+        let view = View::new(server, connection, parsed);
+        let backlog = || match view.are_writable()? {
+            true => Ok(Vec::new()),
+            false => Listed::backlog(CityView::new(&view, &view)),
+        };
+        send(connection, &backlog().map_err(|Unreadable(cause)| cause)?)?;
+        connection.run(&format!("UPDATE gc_store SET format = {FORMAT} WHERE format = 1; COMMIT"))
+    })
+}
+
+fn send(connection: &Connection, rows: &[RowChange]) -> Result<(), Fault> {
+    for part in rows.chunks(BATCH) {
+        let mut changes = Changes::default();
+        part.iter().for_each(|row| changes.add(row));
+        changes.send(connection)?;
+    }
+    Ok(())
 }
 
 /// Rows to write, column by column. A record without a value is deleted.
@@ -170,25 +229,23 @@ struct Changes {
 }
 
 impl Changes {
-    fn add(
-        &mut self,
-        key: &Key,
-        before: Option<&Record>,
-        after: Option<&Record>,
-    ) -> Result<(), Fault> {
-        let too_large = |_| format!("the number in {key} is too large");
-        self.keys.push(bytes(key));
-        self.serials.push(key.serial().map(i64::try_from).transpose().map_err(too_large)?);
-        self.values.push(after.map(serde_json::to_string).transpose()?);
-        let (before, after) = (postings(before), postings(after));
-        for posting @ (name, rank) in before.symmetric_difference(&after) {
+    fn add(&mut self, row: &RowChange) {
+        if !matches!(row.value, Value::Keep) {
+            self.keys.push(bytes(&row.key));
+            self.serials.push(row.serial);
+            self.values.push(if let Value::Put(json) = &row.value {
+                Some(json.clone())
+            } else {
+                None
+            });
+        }
+        for posting @ (name, rank) in row.before.symmetric_difference(&row.after) {
             self.posted_names.push(bytes(name));
             self.posted_ranks.push(*rank);
-            self.posted_lengths.push(i64::try_from(key.name().len()).map_err(too_large)?);
-            self.posted_keys.push(bytes(key));
-            self.is_joining.push(after.contains(posting));
+            self.posted_lengths.push(row.key_length);
+            self.posted_keys.push(bytes(&row.key));
+            self.is_joining.push(row.after.contains(posting));
         }
-        Ok(())
     }
 
     fn send(&self, connection: &Connection) -> Result<(), Fault> {

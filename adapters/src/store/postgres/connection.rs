@@ -16,7 +16,7 @@ use tokio_postgres::{
 };
 
 use super::{address::Address, fault::Fault};
-use crate::background;
+use crate::system::background;
 
 /// The longest wait for a connection, over all the hosts of a URL.
 const CONNECT_LIMIT: Duration = Duration::from_secs(30);

@@ -9,7 +9,7 @@ use std::{
 
 use gc_core::store::Unreadable;
 use tokio::{task::AbortHandle, time};
-use tokio_postgres::types::Type;
+use tokio_postgres::{Row, types::Type};
 
 use super::{
     GRACE,
@@ -36,6 +36,7 @@ impl Lease {
     pub(super) fn new(server: &Server) -> Result<Self, Fault> {
         let identity = schema::identify_or_create(server)?;
         let connection = server.connect()?.impatient(GRACE);
+        refuse_transaction_pooling(server, &connection)?;
         let renewed = Arc::new(Mutex::new(Instant::now()));
         connection.run(&format!(
             "SET idle_session_timeout = {}; SELECT pg_advisory_lock_shared({}, {CANDIDATE})",
@@ -116,6 +117,21 @@ impl Drop for Lease {
             let _ = self.connection.run("SELECT pg_advisory_unlock_all()");
         }
     }
+}
+
+/// Such a pooler lends one backend to several connections in turn, so that every controller could
+/// hold the same lock. It shows when two connections get one backend, or one gets two.
+fn refuse_transaction_pooling(server: &Server, connection: &Connection) -> Result<(), Fault> {
+    const BACKEND: &str = "SELECT pg_backend_pid()";
+    let number = |rows: Vec<Row>| rows.first().map(|row| row.try_get::<_, i32>(0)).transpose();
+    let own = number(connection.query(BACKEND, &[])?)?;
+    let other = number(server.query(BACKEND, &[])?)?;
+    if own == other || own != number(connection.query(BACKEND, &[])?)? {
+        let cause = "it is behind a pooler in transaction mode, where no controller can hold the \
+                     lead; use session mode, or connect directly";
+        return Err(Fault::Other(cause.into()));
+    }
+    Ok(())
 }
 
 pub(super) fn roster(server: &Server) -> Result<Roster, Fault> {

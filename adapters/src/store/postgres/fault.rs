@@ -2,7 +2,7 @@
 
 use tokio_postgres::error::{Severity, SqlState};
 
-use crate::background::with_causes;
+use crate::system::background::with_causes;
 
 #[derive(Debug)]
 pub(super) enum Fault {
@@ -56,6 +56,9 @@ impl Fault {
         let cause =
             error.as_db_error().map_or_else(|| with_causes(error), |it| it.message().into());
         let remedy = match error.code() {
+            _ if cause.contains("unsupported startup parameter") => {
+                "; a pooler takes no `options=`, so use `ALTER ROLE … SET search_path` instead"
+            }
             Some(&SqlState::INVALID_PASSWORD) => "; check GC_STORE_PASSWORD or PGPASSWORD",
             Some(&SqlState::INVALID_CATALOG_NAME) => "; create it first",
             Some(&SqlState::INVALID_SCHEMA_NAME) => "; create the one that `search_path` names",

@@ -8,11 +8,12 @@
 use std::collections::{BTreeMap, HashMap};
 
 use gc_core::{
+    city::CityCommit,
     config::Fingerprint,
-    store::{Commit, Guard, Key, Record, Write},
+    store::{Guard, Key, Record, Write},
 };
 
-use crate::store::postings;
+use crate::store::row::postings;
 
 /// The second halves of the keys that stand for no record or index. Those that do are negative.
 pub(super) const WHOLE_STORE: i32 = 0;
@@ -35,9 +36,20 @@ pub(super) struct Locks(BTreeMap<i32, Mode>);
 
 impl Locks {
     /// `None` if the batch needs the store to itself.
-    pub(super) fn of(commits: &[Commit]) -> Option<Self> {
+    pub(super) fn of(commits: &[CityCommit]) -> Option<Self> {
         let mut locks = Self::default();
-        for commit in commits {
+        // No guard reads an index of details, so their keys are all that needs a lock.
+        for change in commits.iter().flat_map(|commit| &commit.changes) {
+            locks.add("key", &change.after.key().to_string(), Mode::Exclusive)?;
+        }
+        for (key, _) in commits.iter().flat_map(|commit| &commit.expected) {
+            locks.add("key", &key.to_string(), Mode::Shared)?;
+        }
+        // An item's listings follow from its work and its card, so their writers take turns.
+        for item in commits.iter().flat_map(CityCommit::touched_items) {
+            locks.add("key", &Key::Id(item.token()).to_string(), Mode::Exclusive)?;
+        }
+        for commit in commits.iter().map(|commit| &commit.sessions) {
             let mut expected = HashMap::<&Key, Option<&Record>>::new();
             for guard in &commit.guards {
                 match guard {

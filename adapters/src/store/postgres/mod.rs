@@ -14,13 +14,14 @@ mod view;
 use std::{path::Path, time::Duration};
 
 use gc_core::{
+    city::{CityCommit, CityView},
     store::{Commit, Snapshot, Unreadable, Verdict},
     time::Timestamp,
 };
 
 pub(super) use self::server::Server;
 use self::{schema::Identity, view::View};
-use super::{Store, Witness, parsed::Parsed};
+use super::{FORMAT, Store, Witness, city_commits, parsed::Parsed};
 
 /// How long a process may be silent while it has the lead or a commit's locks.
 const GRACE: Duration = Duration::from_secs(5);
@@ -59,10 +60,34 @@ impl Postgres {
         &self.identity.id
     }
 
+    pub(super) fn read_city<T>(
+        &mut self,
+        read: impl FnOnce(CityView<'_>) -> T,
+    ) -> Result<T, Unreadable> {
+        self.parsed.age();
+        self.server.at(|| {
+            self.server.transact("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", |connection| {
+                let view = View::new(&self.server, connection, &self.parsed);
+                let answer = read(CityView::new(&view, &view));
+                // What was read stands, and a connection that is lost is not used again.
+                let _ = connection.run("ROLLBACK");
+                Ok(answer)
+            })
+        })
+    }
+
+    pub(super) fn migrate(&self) -> Result<(), Unreadable> {
+        // Only a store that needs it is locked whole.
+        self.server.at(|| match schema::format(&self.server)? {
+            FORMAT => Ok(()),
+            _ => commit::migrate(self),
+        })
+    }
+
     pub(super) fn apply_before(
         &mut self,
         witness: Witness<'_>,
-        commits: &[Commit],
+        commits: &[CityCommit],
         now: Timestamp,
     ) -> Result<Vec<Verdict>, Unreadable> {
         commit::apply(self, witness, commits, now)
@@ -76,18 +101,10 @@ impl Postgres {
 
 impl Store for Postgres {
     fn read<T>(&mut self, read: impl FnOnce(&dyn Snapshot) -> T) -> Result<T, Unreadable> {
-        self.parsed.age();
-        self.server.at(|| {
-            self.server.transact("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", |connection| {
-                let answer = read(&View::new(&self.server, connection, &self.parsed));
-                // What was read stands, and a connection that is lost is not used again.
-                let _ = connection.run("ROLLBACK");
-                Ok(answer)
-            })
-        })
+        self.read_city(|view| read(view.sessions))
     }
 
     fn apply(&mut self, commits: &[Commit], now: Timestamp) -> Result<Vec<Verdict>, Unreadable> {
-        self.apply_before(None, commits, now)
+        self.apply_before(None, &city_commits(commits), now)
     }
 }

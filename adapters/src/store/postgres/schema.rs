@@ -1,9 +1,7 @@
 //! The tables, their version, and how they are created.
 
 use super::{fault::Fault, server::Server};
-
-/// Covers the tables, the JSON of records, the names of indexes, and what is locked for a commit.
-const VERSION: i32 = 1;
+use crate::store::{FORMAT, check_format};
 
 /// Names are `bytea`, which holds a NUL and sorts as `gc-core` does whatever the collation.
 const TABLES: &str = "
@@ -51,7 +49,7 @@ pub(super) fn identify(server: &Server) -> Result<Option<Identity>, Fault> {
         rows => rows?,
     };
     let row = rows.first().ok_or_else(emptied)?;
-    check_version(row.try_get(0)?)?;
+    check_format(row.try_get(0)?, &[])?;
     Ok(Some(Identity { id: row.try_get(1)?, lock_class: row.try_get(2)? }))
 }
 
@@ -63,16 +61,17 @@ pub(super) fn identify_or_create(server: &Server) -> Result<Identity, Fault> {
     let begin = "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(0, hashtext('gc_store'))";
     server.transact(begin, |connection| {
         connection.run(&format!(
-            "{TABLES} INSERT INTO gc_store (format) VALUES ({VERSION}) ON CONFLICT DO NOTHING; COMMIT"
+            "{TABLES} INSERT INTO gc_store (format) VALUES ({FORMAT}) ON CONFLICT DO NOTHING; COMMIT"
         ))
     })?;
     identify(server)?.ok_or_else(emptied)
 }
 
-pub(super) fn check_version(format: i32) -> Result<(), Fault> {
-    (format == VERSION).then_some(()).ok_or_else(|| {
-        format!("it has format {format}, and this `gc` reads {VERSION}; use a newer `gc`").into()
-    })
+/// The format covers the tables, the JSON of records, the names of indexes, and what is locked for
+/// a commit.
+pub(super) fn format(server: &Server) -> Result<i32, Fault> {
+    let rows = server.query("SELECT format FROM gc_store", &[])?;
+    Ok(rows.first().ok_or_else(emptied)?.try_get(0)?)
 }
 
 pub(super) fn emptied() -> Fault {

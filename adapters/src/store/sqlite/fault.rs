@@ -11,8 +11,8 @@ pub(super) struct Damaged(pub(super) String);
 
 /// The end of the message about `error`.
 pub(super) fn remedy(error: &(dyn Error + 'static)) -> &'static str {
-    const DAMAGE: &str =
-        "; it is damaged: restore it from a backup, or move `store.db*` away to start afresh";
+    const DAMAGE: &str = "; it is damaged: restore it from a backup with `gc restore`, or move `store.db*` away to \
+         start afresh";
     if error.is::<Damaged>() || error.is::<serde_json::Error>() || error.is::<FromSqlError>() {
         return DAMAGE;
     }

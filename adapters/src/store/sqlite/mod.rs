@@ -5,17 +5,28 @@ mod history;
 mod schema;
 
 use std::{
+    cell::OnceCell,
     error::Error,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use gc_core::{
-    store::{Commit, Index, Key, Record, Snapshot, Unreadable, Verdict, Write},
+    city::{CityCommit, CityView, Detail, DetailIndex, DetailKey, Details},
+    store::{ALL, Commit, Index, Key, Record, Snapshot, Stored, Unreadable, Verdict, Write},
     time::Timestamp,
+    tracker::Listing,
+    work::Work,
 };
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 
-use super::{Entry, KEPT_EVENTS, Store, TRIM_STEP, Witness, parsed::Parsed, postings};
+pub(crate) use self::schema::copy;
+use super::{
+    Entry, FORMAT, IS_SESSION_EVENT, KEPT_EVENTS, Line, Store, TRIM_STEP, Witness, check_format,
+    city_commits, entries,
+    parsed::Parsed,
+    row::{Listed, RowChange, Value},
+};
 
 type Fallible<T> = Result<T, Box<dyn Error>>;
 
@@ -27,7 +38,7 @@ pub struct Sqlite {
     parsed: Parsed,
 }
 
-impl Entry {
+impl Line {
     fn of_row(row: &rusqlite::Row<'_>) -> Fallible<Self> {
         Ok(Self {
             sequence: row.get(0)?,
@@ -60,24 +71,51 @@ impl Sqlite {
         &self.id
     }
 
+    pub(super) fn read_city<T>(
+        &mut self,
+        read: impl FnOnce(CityView<'_>) -> T,
+    ) -> Result<T, Unreadable> {
+        self.parsed.age();
+        let transaction = at(&self.path, || Ok(self.connection.transaction()?))?;
+        let view = View::new(&transaction, &self.path, &self.parsed);
+        Ok(read(CityView::new(&view, &view)))
+    }
+
+    pub(super) fn migrate(&self) -> Result<(), Unreadable> {
+        if at(&self.path, || Ok(schema::format(&self.connection)?))? == FORMAT {
+            return Ok(());
+        }
+        at(&self.path, || {
+            schema::set_format(&self.connection, |connection, format| {
+                let view = View::new(connection, &self.path, &self.parsed);
+                if format != FORMAT {
+                    let backlog = Listed::backlog(CityView::new(&view, &view))?;
+                    backlog.iter().try_for_each(|row| view.write(row))?;
+                }
+                Ok(FORMAT)
+            })
+        })
+    }
+
     /// [`Store::apply`], before a witness.
     pub(super) fn apply_before(
         &mut self,
         witness: Witness<'_>,
-        commits: &[Commit],
+        commits: &[CityCommit],
         now: Timestamp,
     ) -> Result<Vec<Verdict>, Unreadable> {
         // Taking the write lock first means never having to upgrade a stale read, which cannot wait.
         let transaction = at(&self.path, || {
             Ok(self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?)
         })?;
-        let view = View { connection: &transaction, path: &self.path, parsed: &self.parsed };
+        let view = View::new(&transaction, &self.path, &self.parsed);
         // A newer `gc` may have migrated the file under this connection.
-        at(&self.path, || schema::check_version(&transaction))?;
-        witness.into_iter().for_each(|witness| witness(&view));
+        at(&self.path, || Ok(check_format(schema::format(&transaction)?, commits)?))?;
+        let whole = CityView::new(&view, &view);
+        witness.into_iter().for_each(|witness| witness(whole));
         let mut verdicts = Vec::with_capacity(commits.len());
         for commit in commits {
-            let verdict = commit.verdict(&view)?;
+            let verdict = commit.verdict(whole)?;
             if verdict == Verdict::Applied {
                 at(&self.path, || view.perform(commit, now))?;
             }
@@ -89,9 +127,7 @@ impl Sqlite {
 
     /// Fails as a commit would if the file cannot be written. It changes nothing.
     pub fn check_writable(&self) -> Result<(), Unreadable> {
-        at(&self.path, || {
-            Ok(self.connection.pragma_update(None, "user_version", schema::VERSION)?)
-        })
+        at(&self.path, || schema::set_format(&self.connection, |_, same| Ok(same)))
     }
 
     /// The sequence number of the latest event, or 0.
@@ -105,13 +141,23 @@ impl Sqlite {
         })
     }
 
-    /// The first `limit` events after number `sequence`, oldest first.
+    /// The first `limit` events of the session model after number `sequence`, oldest first.
     pub fn journal_after(&self, sequence: i64, limit: u32) -> Result<Vec<Entry>, Unreadable> {
+        self.lines_after(sequence, limit, IS_SESSION_EVENT).map(entries)
+    }
+
+    pub(super) fn lines_after(
+        &self,
+        sequence: i64,
+        limit: u32,
+        condition: &'static str,
+    ) -> Result<Vec<Line>, Unreadable> {
         at(&self.path, || {
-            let mut select = self.connection.prepare_cached(
-                "SELECT sequence, at, event FROM journal WHERE sequence > ? ORDER BY sequence LIMIT ?",
-            )?;
-            select.query_and_then([sequence, limit.into()], Entry::of_row)?.collect()
+            let mut select = self.connection.prepare_cached(&format!(
+                "SELECT sequence, at, event FROM journal WHERE sequence > ? AND {condition}
+                 ORDER BY sequence LIMIT ?"
+            ))?;
+            select.query_and_then([sequence, limit.into()], Line::of_row)?.collect()
         })
     }
 }
@@ -124,13 +170,11 @@ fn at<T>(path: &Path, attempt: impl FnOnce() -> Fallible<T>) -> Result<T, Unread
 
 impl Store for Sqlite {
     fn read<T>(&mut self, read: impl FnOnce(&dyn Snapshot) -> T) -> Result<T, Unreadable> {
-        self.parsed.age();
-        let transaction = at(&self.path, || Ok(self.connection.transaction()?))?;
-        Ok(read(&View { connection: &transaction, path: &self.path, parsed: &self.parsed }))
+        self.read_city(|view| read(view.sessions))
     }
 
     fn apply(&mut self, commits: &[Commit], now: Timestamp) -> Result<Vec<Verdict>, Unreadable> {
-        self.apply_before(None, commits, now)
+        self.apply_before(None, &city_commits(commits), now)
     }
 }
 
@@ -139,30 +183,66 @@ struct View<'a> {
     connection: &'a Connection,
     path: &'a Path,
     parsed: &'a Parsed,
+    format: OnceCell<i32>,
 }
 
-impl View<'_> {
-    fn record(&self, key: &str) -> Fallible<Option<Record>> {
-        let mut select =
-            self.connection.prepare_cached("SELECT value FROM records WHERE key = ?")?;
-        let text: Option<String> = select.query_row([key], |row| row.get(0)).optional()?;
-        Ok(text
-            .map(|text| self.parsed.parse(&text))
-            .transpose()
-            .map_err(|error| fault::Damaged(format!("record {key}: {error}")))?)
+impl<'a> View<'a> {
+    fn new(connection: &'a Connection, path: &'a Path, parsed: &'a Parsed) -> Self {
+        Self { connection, path, parsed, format: OnceCell::new() }
     }
 
-    fn perform(&self, commit: &Commit, now: Timestamp) -> Fallible<()> {
-        for write in &commit.writes {
-            match write {
-                Write::Put(record) => self.write(&record.key(), Some(record))?,
-                Write::Delete(key) => self.write(key, None)?,
-            }
+    fn value(&self, key: &str) -> Fallible<Option<String>> {
+        let mut select =
+            self.connection.prepare_cached("SELECT value FROM records WHERE key = ?")?;
+        Ok(select.query_row([key], |row| row.get(0)).optional()?)
+    }
+
+    fn record(&self, key: &str) -> Fallible<Option<Record>> {
+        let record = self.value(key)?.map(|text| self.parsed.parse(&text)).transpose();
+        Ok(record.map_err(|error| fault::Damaged(format!("record {key}: {error}")))?)
+    }
+
+    /// The first `limit` members of the index of this name.
+    fn members<T>(
+        &self,
+        index: &str,
+        limit: u32,
+        parse: impl Fn(&str) -> serde_json::Result<T>,
+    ) -> Result<Vec<T>, Unreadable> {
+        at(self.path, || {
+            let mut select = self.connection.prepare_cached(
+                "SELECT value FROM postings LEFT JOIN records USING (key) WHERE name = ? ORDER BY rank, key_length, postings.key",
+            )?;
+            let values =
+                select.query_and_then([index], |row| Ok(parse(row.get_ref(0)?.as_str()?)?))?;
+            values.take(usize::try_from(limit)?).collect()
+        })
+    }
+
+    fn perform(&self, commit: &CityCommit, now: Timestamp) -> Fallible<()> {
+        let (whole, mut touched) = (CityView::new(self, self), commit.touched_items());
+        if !touched.is_empty() && !self.are_writable()? {
+            touched.clear();
+        }
+        let listed = Listed::of(whole, &touched)?;
+        for write in &commit.sessions.writes {
+            let (key, after) = match write {
+                Write::Put(record) => (record.key(), Some(record)),
+                Write::Delete(key) => (key.clone(), None),
+            };
+            let before = self.record(&key.to_string())?;
+            self.write(&RowChange::of_record(&key, before.as_ref(), after)?)?;
+        }
+        for change in &commit.changes {
+            self.write(&RowChange::of_detail(change)?)?;
+        }
+        for row in Listed::of(whole, &touched)?.changes_since(listed) {
+            self.write(&row)?;
         }
         let mut append =
             self.connection.prepare_cached("INSERT INTO journal (at, event) VALUES (?, ?)")?;
-        for event in &commit.events {
-            let sequence = append.insert(params![now.0, serde_json::to_string(event)?])?;
+        for event in commit.journal() {
+            let sequence = append.insert(params![now.0, serde_json::to_string(&event)?])?;
             if sequence % TRIM_STEP == 0 {
                 let trim = "DELETE FROM journal WHERE sequence <= ?";
                 self.connection.execute(trim, [sequence - KEPT_EVENTS])?;
@@ -171,26 +251,26 @@ impl View<'_> {
         Ok(())
     }
 
-    fn write(&self, key: &Key, record: Option<&Record>) -> Fallible<()> {
-        let (text, length) = (key.to_string(), i64::try_from(key.name().len())?);
-        let (before, after) = (postings(self.record(&text)?.as_ref()), postings(record));
+    fn write(&self, change: &RowChange) -> Fallible<()> {
+        let RowChange { key, key_length, serial, value, before, after } = change;
         let mut unpost = self.connection.prepare_cached(
             "DELETE FROM postings WHERE name = ? AND rank = ? AND key_length = ? AND key = ?",
         )?;
-        for (name, rank) in before.difference(&after) {
-            unpost.execute(params![name, rank, length, text])?;
+        for (name, rank) in before.difference(after) {
+            unpost.execute(params![name, rank, key_length, key])?;
         }
         let mut post =
             self.connection.prepare_cached("INSERT INTO postings VALUES (?, ?, ?, ?)")?;
-        for (name, rank) in after.difference(&before) {
-            post.execute(params![name, rank, length, text])?;
+        for (name, rank) in after.difference(before) {
+            post.execute(params![name, rank, key_length, key])?;
         }
-        match record {
-            None => self.connection.prepare_cached("DELETE FROM records WHERE key = ?")?.execute([&text])?,
-            Some(record) => self
+        match value {
+            Value::Keep => 0,
+            Value::Delete => self.connection.prepare_cached("DELETE FROM records WHERE key = ?")?.execute([key])?,
+            Value::Put(value) => self
                 .connection
                 .prepare_cached("INSERT INTO records VALUES (?, ?, ?) ON CONFLICT (key) DO UPDATE SET value = excluded.value")?
-                .execute(params![text, key.serial().map(i64::try_from).transpose()?, serde_json::to_string(record)?])?,
+                .execute(params![key, serial, value])?,
         };
         Ok(())
     }
@@ -202,15 +282,7 @@ impl Snapshot for View<'_> {
     }
 
     fn scan(&self, index: &Index, limit: u32) -> Result<Vec<Record>, Unreadable> {
-        at(self.path, || {
-            let mut select = self.connection.prepare_cached(
-                "SELECT value FROM postings LEFT JOIN records USING (key) WHERE name = ? ORDER BY rank, key_length, postings.key",
-            )?;
-            let records = select.query_and_then([index.to_string()], |row| {
-                Ok(self.parsed.parse(row.get_ref(0)?.as_str()?)?)
-            })?;
-            records.take(usize::try_from(limit)?).collect()
-        })
+        self.members(&index.to_string(), limit, |text| self.parsed.parse(text))
     }
 
     fn count(&self, index: &Index, limit: u32) -> Result<u32, Unreadable> {
@@ -232,5 +304,35 @@ impl Snapshot for View<'_> {
             )?;
             Ok(u64::try_from(select.query_row([], |row| row.get::<_, i64>(0))?)?)
         })
+    }
+}
+
+impl Details for View<'_> {
+    fn are_writable(&self) -> Result<bool, Unreadable> {
+        if self.format.get().is_none() {
+            let _ = self.format.set(at(self.path, || Ok(schema::format(self.connection)?))?);
+        }
+        Ok(self.format.get() == Some(&FORMAT))
+    }
+
+    fn listed(&self, listing: &Listing, limit: u32) -> Result<Option<Vec<Arc<Work>>>, Unreadable> {
+        if !self.are_writable()? {
+            return Ok(None);
+        }
+        let records = self.members(&listing.to_string(), limit, |text| self.parsed.parse(text))?;
+        Ok(Some(records.into_iter().filter_map(Work::of).collect()))
+    }
+
+    fn detail(&self, key: &DetailKey) -> Result<Option<Detail>, Unreadable> {
+        at(self.path, || {
+            let detail = self.value(&key.to_string())?.map(|text| serde_json::from_str(&text));
+            Ok(detail
+                .transpose()
+                .map_err(|error| fault::Damaged(format!("record {key}: {error}")))?)
+        })
+    }
+
+    fn details(&self, index: DetailIndex) -> Result<Vec<Detail>, Unreadable> {
+        self.members(&index.to_string(), ALL, |text| serde_json::from_str(text))
     }
 }

@@ -8,10 +8,12 @@ use std::{
     time::Duration,
 };
 
-use rusqlite::{Connection, OpenFlags};
+use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
 
-/// Covers the tables, the JSON of records and the names of indexes.
-pub(super) const VERSION: i32 = 1;
+use crate::{
+    store::{FORMAT, check_format},
+    system::make_private,
+};
 
 const TABLES: &str = "
     CREATE TABLE store (id TEXT NOT NULL) STRICT;
@@ -47,11 +49,15 @@ pub(super) fn create(path: &Path) -> Result<(), Box<dyn Error>> {
     }
     let draft = path.with_extension("new");
     File::create(&draft)?;
+    make_private(&draft)?;
     let connection = Connection::open(&draft)?;
+    // A draft that is cut short is begun again, so it is synced only once, when it is whole.
+    connection.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;")?;
     connection
-        .execute_batch(&format!("BEGIN; {TABLES} PRAGMA user_version = {VERSION}; COMMIT;"))?;
+        .execute_batch(&format!("BEGIN; {TABLES} PRAGMA user_version = {FORMAT}; COMMIT;"))?;
     connection.pragma_update(None, "journal_mode", "wal")?;
     connection.close().map_err(|(_, error)| error)?;
+    File::open(&draft)?.sync_all()?;
     fs::rename(&draft, path)?;
     Ok(dir.sync_all()?)
 }
@@ -68,20 +74,37 @@ pub(super) fn connect(path: &Path) -> Result<Connection, Box<dyn Error>> {
     }))?;
     // In WAL mode only FULL syncs each commit, and on macOS only `fullfsync` reaches the disk.
     connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;")?;
-    check_version(&connection)?;
+    check_format(format(&connection)?, &[])?;
     Ok(connection)
 }
 
-pub(super) fn check_version(connection: &Connection) -> Result<(), Box<dyn Error>> {
-    match connection.pragma_query_value(None, "user_version", |row| row.get::<_, i32>(0))? {
-        VERSION => Ok(()),
-        newer if newer > VERSION => Err(format!(
-            "it has format {newer}, and this `gc` reads up to {VERSION}; use a newer `gc`"
-        )
-        .into()),
-        _ => Err(
-            "it is not a store of `gc`; restore it from a backup, or move `store.db*` away to start afresh"
-                .into(),
-        ),
+/// Writes the store at `source` into the empty file `target`, and checks the result.
+pub(crate) fn copy(source: &Path, target: &Path) -> Result<(), Box<dyn Error>> {
+    let target_name = target.to_str().ok_or("the path to copy it to is not UTF-8")?;
+    connect(source)?.execute("VACUUM INTO ?", [target_name])?;
+    let copy = connect(target)?;
+    let verdict: String = copy.pragma_query_value(None, "integrity_check", |row| row.get(0))?;
+    if verdict != "ok" {
+        return Err(format!("it is damaged: {verdict}").into());
     }
+    copy.query_row("SELECT id FROM store", [], |_| Ok(())).map_err(|_| "it is no store of `gc`")?;
+    copy.pragma_update(None, "journal_mode", "wal")?;
+    Ok(copy.close().map_err(|(_, error)| error)?)
+}
+
+/// The format covers the tables, the JSON of records and the names of indexes.
+pub(super) fn format(connection: &Connection) -> rusqlite::Result<i32> {
+    connection.pragma_query_value(None, "user_version", |row| row.get(0))
+}
+
+/// Writes the format anew, as `change` makes it in the same transaction.
+pub(super) fn set_format(
+    connection: &Connection,
+    change: impl FnOnce(&Connection, i32) -> Result<i32, Box<dyn Error>>,
+) -> Result<(), Box<dyn Error>> {
+    let transaction = Transaction::new_unchecked(connection, TransactionBehavior::Immediate)?;
+    let current = format(&transaction)?;
+    check_format(current, &[])?;
+    transaction.pragma_update(None, "user_version", change(&transaction, current)?)?;
+    Ok(transaction.commit()?)
 }
