@@ -5,19 +5,26 @@
 mod commands;
 mod context;
 mod help;
+mod input;
 mod log;
 mod output;
 mod progress;
+mod relay;
+mod spellings;
+mod spool;
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{env, ffi::OsString, path::PathBuf, process::ExitCode};
 
 use clap::{Args, Parser};
 
-use crate::{commands::Family, output::Output};
+use crate::{
+    commands::Family,
+    output::{Output, Ran},
+};
 
 /// Keeps a fleet of AI coding agents running
 #[derive(Parser)]
-#[command(name = "gc", version)]
+#[command(name = "gc", version = concat!(env!("CARGO_PKG_VERSION"), " (", env!("GC_BUILD"), ")"))]
 struct Cli {
     #[command(flatten)]
     globals: Globals,
@@ -43,27 +50,44 @@ struct Globals {
 }
 
 fn main() -> ExitCode {
-    let Cli { globals, family } = match Cli::try_parse() {
+    let arguments = spellings::normalize(env::args_os().collect());
+    let Cli { globals, family } = match Cli::try_parse_from(&arguments) {
         Ok(cli) => cli,
-        Err(error) => return answer_without_running(error),
+        Err(error) => return answer_without_parsing(error, &arguments),
     };
     let out = Output::new(globals.json);
-    family.run(&globals, out).unwrap_or_else(|error| {
+    status_of(relay::pass_on(&arguments).unwrap_or_else(|| family.run(&globals, out)), out)
+}
+
+fn status_of(ran: Ran, out: Output) -> ExitCode {
+    ran.unwrap_or_else(|error| {
         out.failure(&error);
         ExitCode::FAILURE
     })
 }
 
-/// Help, completion and bad usage all fail to parse, so a command that runs pays for none of them.
-fn answer_without_running(error: clap::Error) -> ExitCode {
+/// Help, completion, the commands of packs and bad usage all fail to parse, so a command that runs
+/// pays for none of them.
+fn answer_without_parsing(error: clap::Error, arguments: &[OsString]) -> ExitCode {
     commands::completion::answer_and_exit_if_asked();
-    let error = help::with_examples().try_get_matches().err().unwrap_or(error);
+    let mut command = help::with_examples();
+    let error = command.try_get_matches_from_mut(arguments).err().unwrap_or(error);
     if !error.use_stderr() {
         error.exit();
     }
-    Output::new(std::env::args_os().any(|argument| argument == "--json"))
-        .misuse(&error, help::next_step(&error));
-    ExitCode::from(2)
+    let out = Output::new(arguments.iter().any(|argument| argument == "--json"));
+    let words = Vec::from_iter(arguments.iter().map(|it| it.to_string_lossy().into_owned()));
+    let refusal = help::refusal::of(&command, &words);
+    if refusal.as_ref().is_some_and(|refusal| refusal.path.is_empty())
+        && let Some(ran) = commands::pack_command::run(arguments)
+    {
+        return status_of(ran, out);
+    }
+    // `bd` has no status of its own for bad usage.
+    let is_bd = words.get(spellings::first_word(arguments)).is_some_and(|word| word == "bd");
+    let advice = refusal.filter(|it| it.is_advised || is_bd).map(|it| it.hint);
+    out.misuse(&error, advice.or_else(|| help::next_step(&error)), is_bd);
+    ExitCode::from(if is_bd { 1 } else { 2 })
 }
 
 #[cfg(test)]
@@ -74,8 +98,10 @@ mod tests {
     use super::*;
 
     /// Positional arguments that are no target. Any other must say by its name which class it is.
-    const NOT_TARGETS: [&str; 11] =
-        ["SHELL", "ALIAS", "BODY", "DIR", "FILE", "ID", "MAIL", "RIG", "TEXT", "TITLE", "WORK"];
+    const NOT_TARGETS: [&str; 18] = [
+        "SHELL", "ALIAS", "BODY", "CHOICE", "COUNT", "DIR", "FILE", "FORMULA", "ID", "LABEL",
+        "MAIL", "ORDER", "PROGRAM", "RIG", "SUBJECT", "TEXT", "TITLE", "WORK",
+    ];
 
     fn targets(command: &clap::Command, path: &str, found: &mut Vec<(String, Class)>) {
         for argument in command.get_arguments() {

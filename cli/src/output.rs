@@ -9,7 +9,6 @@ use std::{
 };
 
 use anstyle::{AnsiColor, Style};
-use comfy_table::{Table, presets};
 use gc_core::error::{Code, Error};
 use serde::Serialize;
 use serde_json::json;
@@ -75,7 +74,7 @@ impl Output {
     }
 
     /// Tells of bad arguments. They are quoted in the error, which may therefore not print itself.
-    pub(crate) fn misuse(self, error: &clap::Error, hint: Option<String>) {
+    pub(crate) fn misuse(self, error: &clap::Error, hint: Option<String>, is_bd: bool) {
         let rendered = error.to_string();
         match rendered.strip_prefix("error: ") {
             Some(message) => diagnose(ERROR, "error", message, hint.as_deref().unwrap_or("")),
@@ -85,9 +84,17 @@ impl Output {
         let cause = rendered.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
         let message = Vec::from_iter(cause.split_whitespace()).join(" ");
         let hint = hint.as_deref().unwrap_or("see `gc help`");
-        let _ = self
-            .answer(&json!({"error": {"code": "usage", "message": message, "hint": hint}}), || "");
+        let object = match is_bd {
+            true => json!({"error": message, "code": "usage", "hint": hint}),
+            false => json!({"error": {"code": "usage", "message": message, "hint": hint}}),
+        };
+        let _ = self.answer(&object, || "");
     }
+}
+
+/// For a command that a provider's hook runs, and that must therefore not fail.
+pub(crate) fn tell_of_hook_failure(error: &Error) {
+    diagnose(WARNING, "warning", &error.message, &error.hint);
 }
 
 /// If standard error is broken too, there is nobody left to tell.
@@ -209,13 +216,24 @@ pub(crate) fn table<const N: usize>(
     rows: impl IntoIterator<Item = [String; N]>,
     empty: &str,
 ) -> String {
-    let mut table = Table::new();
-    table
-        .load_style(presets::NOTHING)
-        .set_header(headings)
-        .add_rows(rows.into_iter().map(|row| row.map(line)));
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
-    if table.is_empty() { empty.into() } else { table.trim_fmt() }
+    /// A wider cell pushes the rest of its own row aside. Padding every row to it could make the
+    /// output thousands of times longer.
+    const WIDEST: usize = 120;
+    let mut all = vec![headings.map(String::from)];
+    all.extend(rows.into_iter().map(|row| row.map(line)));
+    if all.len() == 1 {
+        return empty.into();
+    }
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        all.iter().map(|row| row[column].width()).filter(|it| *it <= WIDEST).max().unwrap_or(0)
+    });
+    let align = |row: &[String; N]| {
+        let pad = |(cell, width): (&String, usize)| {
+            cell.clone() + &" ".repeat(width.saturating_sub(cell.width()) + 2)
+        };
+        String::from_iter(row.iter().zip(widths).map(pad)).trim_end().to_owned()
+    };
+    Vec::from_iter(all.iter().map(align)).join("\n")
 }
 
 /// A value, or a dash for none.
@@ -225,12 +243,8 @@ pub(crate) fn cell(value: Option<impl Display>) -> String {
 
 /// Values between commas, or a dash for none.
 pub(crate) fn cells(values: impl IntoIterator<Item = impl Display>) -> String {
-    cell(
-        values
-            .into_iter()
-            .map(|value| value.to_string())
-            .reduce(|all, next| format!("{all}, {next}")),
-    )
+    let values = Vec::from_iter(values.into_iter().map(|value| value.to_string()));
+    cell((!values.is_empty()).then(|| values.join(", ")))
 }
 
 /// One `label: value` line for each value that there is.

@@ -14,6 +14,7 @@ fn main() {
         rustc
             .args(["--edition=2024", "--crate-type", kind, source, "--target"])
             .arg(variable("TARGET"));
+        rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
         rustc.arg("-o").arg(Path::new(&variable("OUT_DIR")).join(program));
         assert!(rustc.status().expect("rustc runs").success());
     }

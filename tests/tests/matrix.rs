@@ -6,7 +6,10 @@ use gc_adapters::store::Sqlite;
 use gc_core::{resolve::surface::REGISTRY, store::MemoryStore};
 use gc_tests::{
     Fallible,
-    matrix::{self, Case},
+    matrix::{
+        self, Case,
+        agents::{self, Backend},
+    },
 };
 use libtest_mimic::{Arguments, Failed, Trial};
 
@@ -24,6 +27,10 @@ fn main() -> Fallible<ExitCode> {
     let gaps = cases.iter().filter(|case| case.red).count();
     for case in cases.into_iter().filter(|case| case.impossible.is_none()) {
         let kind = if case.red { "known gap" } else { "" };
+        if agents::owns(&case) {
+            trials.extend(of_agents(&case).map(|trial| trial.with_kind(kind)));
+            continue;
+        }
         if matrix::has_route(&case) {
             let served = case.clone();
             let over_http = move || Ok(matrix::run_over_http(&served)?);
@@ -46,6 +53,31 @@ fn main() -> Fallible<ExitCode> {
     let conclusion = libtest_mimic::run(&Arguments::from_args(), trials);
     eprintln!("known gaps (cases marked red): {gaps}");
     Ok(conclusion.exit_code())
+}
+
+/// The trials of a case of the agent controller. The one on PostgreSQL is ignored, as it needs that.
+fn of_agents(case: &Case) -> impl Iterator<Item = Trial> {
+    let backends = [
+        Some(("memory", Backend::Memory)),
+        Some(("sqlite", Backend::Sqlite)),
+        agents::has_route(case).then_some(("http", Backend::Http)),
+    ];
+    let trials = backends.into_iter().flatten().map(move |(name, backend)| {
+        let case = case.clone();
+        Trial::test(format!("{}::{name}", case.name), move || Ok(agents::run(&case, backend)?))
+    });
+    #[cfg(feature = "postgres")]
+    let trials = {
+        let case = case.clone();
+        let trial = Trial::test(format!("{}::postgres", case.name), move || {
+            let database = gc_stand_in::servers::Servers::shared().database();
+            let store = gc_adapters::store::Postgres::open(&database.plain_url)?;
+            let store = gc_adapters::store::CityStore::Postgres(store);
+            Ok(agents::run(&case, Backend::Given(store.into()))?)
+        });
+        trials.chain([trial.with_ignored_flag(true)])
+    };
+    trials
 }
 
 fn on_sqlite(case: &Case) -> Result<(), Failed> {

@@ -14,7 +14,7 @@ use gc_adapters::{
     command::{self, Served},
     controller::{self, Notice, Quitter},
     http::Listener,
-    objects::Controller,
+    objects::{self, Controller},
     presence::{self, Seat},
     runtime::orphans,
     runtimes::Runtimes,
@@ -41,6 +41,7 @@ use crate::{
     log,
     output::{self, Output, Ran, cells, line},
     progress,
+    spool::Spool,
 };
 
 const POLL: Duration = Duration::from_millis(5);
@@ -88,6 +89,9 @@ impl Start {
                 .extend(is_shared.then_some("; `gc start --standby` adds one to take over"));
             return Err(refusal);
         }
+        if let Some(entry) = objects::network_store(city).filter(|_| !self.detached) {
+            context.out.warning(entry.message, &entry.remedy);
+        }
         if self.detached {
             rustix::process::setsid().map_err(|error| {
                 io_error("detach the controller of", context.city.root(), error)
@@ -98,10 +102,21 @@ impl Start {
         let log_path = self.detached.then(|| log::path(&context.city));
         let seat = Seat::enter(city)?;
         let refusal = || presence::seated(city).map_or_else(|it| it, presence::already_running);
-        act(context, seat.ok_or_else(refusal)?, Role::Serve, |notice| {
+        let (seat, out) = (seat.ok_or_else(refusal)?, context.out);
+        let spool = Spool::start(move |notice: Notice, left_out| {
             log_path.iter().for_each(|path| log::turn_over_if_full(path));
-            tell(notice, context.out);
-        })?;
+            if left_out > 0 {
+                let message = format!("{left_out} lines were left out, since nobody read them");
+                out.warning(message, "`gc events` has every change");
+            }
+            tell(&notice, out);
+        });
+        let spool = spool.map_err(|error| io_error("print for", city.root(), error))?;
+        let served = act(context, seat, Role::Serve, |notice| spool.push(notice));
+        if !spool.finish() {
+            process::exit(served.is_err().into());
+        }
+        served?;
         context.out.answer(&json!({"controller": Controller::default()}), || "")
     }
 }
@@ -152,9 +167,10 @@ fn detach(context: &Context, standby: bool) -> Ran {
             (None, _) => Ok(None),
             (Some(_), Some(rival)) => Err(presence::already_running(Some(rival))),
             (Some(status), None) => {
-                // If it could not have its store, cluster, port or token, that belongs on this terminal too.
+                // If it could not have its store, cluster, seat, port or token, that belongs on this terminal too.
                 store.check_writable()?;
                 Runtimes::of(city, &mut store)?;
+                Seat::take(city)?;
                 config.settings().api.map(|address| Listener::bind(city, address)).transpose()?;
                 let message = format!("the controller ended at once ({status})");
                 Err(Error::new(Code::RuntimeFailed, message, &see_log))
@@ -188,7 +204,7 @@ pub(super) fn reconcile(context: &Context) -> Ran {
     context.city.check_files()?;
     let changes = act(context, Seat::demand(&context.city)?, Role::Settle, |notice| {
         if !context.out.json {
-            tell(notice, context.out);
+            tell(&notice, context.out);
         }
     })?;
     context.out.answer(&json!({"changes": changes}), || "")
@@ -199,7 +215,7 @@ pub(super) fn act(
     context: &Context,
     seat: Seat,
     role: Role,
-    show: impl Fn(&Notice),
+    show: impl Fn(Notice),
 ) -> Result<u64, Error> {
     let (city, out, quitter) = (&context.city, context.out, Quitter::default());
     let signals = Signals::new([SIGINT, SIGTERM, SIGHUP])
@@ -219,7 +235,7 @@ pub(super) fn act(
     let run = || {
         controller::run(city, seat, role, &quitter, prepare, |notice| {
             changes += u64::from(matches!(notice, Notice::Change(_)));
-            show(&notice);
+            show(notice);
         })
     };
     let finished = if role == Role::Serve { run() } else { with_progress(city, run) }?;
@@ -239,12 +255,30 @@ fn obey(mut signals: Signals, city: &CityDir, mut may_stop: bool, quitter: &Quit
     for signal in &mut signals {
         if !(mem::take(&mut may_stop) && signal == SIGINT) || quitter.is_standing_by() {
             quitter.quit();
+            let watched = city.clone();
+            let _ = thread::Builder::new().spawn(move || exit_once_stalled(&watched));
             continue;
         }
-        let stop = |mut store| command::run(city, &mut store, Command::Stop, Served::ByThisProcess);
-        if let Err(error) = city.store().and_then(stop) {
-            let hint = "press Ctrl-C again to end the controller and leave the sessions running";
-            out.warning(error.message, hint);
+        // The store may be locked, and the next signal must be obeyed all the same.
+        let stopped = city.clone();
+        let _ = thread::Builder::new().spawn(move || stop_city(&stopped, out));
+    }
+}
+
+fn stop_city(city: &CityDir, out: Output) {
+    let stop = |mut store| command::run(city, &mut store, Command::Stop, Served::ByThisProcess);
+    if let Err(error) = city.store().and_then(stop) {
+        let hint = "press Ctrl-C again to end the controller and leave the sessions running";
+        out.warning(error.message, hint);
+    }
+}
+
+/// A stalled controller cannot hear that it is to quit. Ending it at any point is safe.
+fn exit_once_stalled(city: &CityDir) {
+    loop {
+        thread::sleep(Duration::from_secs(1));
+        if presence::posted_stall(city).is_some() {
+            process::exit(1);
         }
     }
 }
@@ -255,7 +289,7 @@ pub(super) fn tell(notice: &Notice, out: Output) {
         Notice::Trouble(trouble) => out.warning(trouble, ""),
         Notice::Change(_) | Notice::StandingBy if out.json => {}
         Notice::StandingBy => _ = output::print("Another controller leads; this one stands by."),
-        Notice::Change(entry) => _ = output::print(&events::describe(entry)),
+        Notice::Change(entry) => _ = output::print(&events::describe(&entry.clone().into())),
     }
 }
 
@@ -272,15 +306,20 @@ pub(super) fn poll<T>(
             if let Some(done) = attempt()? {
                 return Ok(done);
             }
-            thread::sleep((began.elapsed() / 10).clamp(POLL, LONGEST_POLL));
+            pause_since(began);
         }
         Err(Error::new(Code::TimedOut, format!("{late} within {}s", limit.as_secs()), hint))
     })
 }
 
+/// The pause between two attempts, which grows with the time that has been waited.
+pub(super) fn pause_since(began: Instant) {
+    thread::sleep((began.elapsed() / 10).clamp(POLL, LONGEST_POLL));
+}
+
 /// Shows which sessions are starting or stopping. It reads only the store, because asking after the
 /// controller would cost this process the seat, if it has that.
-fn with_progress<T>(city: &CityDir, work: impl FnOnce() -> T) -> T {
+pub(super) fn with_progress<T>(city: &CityDir, work: impl FnOnce() -> T) -> T {
     let in_transit = || {
         let mut store = city.existing_store().ok()??;
         let running = store.read(|it| it.values::<Bead>(&Index::Slots(Scope::City)));

@@ -1,23 +1,22 @@
 //! `gc doctor`.
 
-use gc_adapters::{clock, objects::Findings};
-use gc_core::doctor::{Finding, doctor};
+use gc_adapters::{objects::Diagnosis, presence};
+use gc_core::doctor::Finding;
 
+use super::attention;
 use crate::{
     context::Context,
     output::{Ran, cells, line},
 };
 
 pub(super) fn run(context: &Context) -> Ran {
-    let report = Findings { findings: context.view(|snapshot| doctor(snapshot, clock::now()))? };
-    context.out.verdict(report.findings.is_empty(), &report, || {
-        report
-            .findings
-            .iter()
-            .map(describe)
-            .reduce(|all, next| all + &next)
-            .unwrap_or_else(|| "No findings.".into())
-    })
+    let controller = presence::controller(&context.city)?;
+    let report = context.view_city(|view| Diagnosis::of(&context.city, view, &controller))?;
+    let findings = report.sessions.findings.iter().map(describe);
+    let text = attention::describe(&report.attention) + &String::from_iter(findings);
+    context
+        .out
+        .verdict(text.is_empty(), &report, || if text.is_empty() { "No findings." } else { &text })
 }
 
 fn describe(finding: &Finding) -> String {

@@ -102,6 +102,7 @@ impl AddRig {
         let rig =
             NewRig { name: name.clone(), path: path.clone(), prefix, includes, imports, suspended };
         let config::Added { config, needs_fetch } = config::add_rig(&context.city, rig)?;
+        context.note_rigs(&config);
         if !needs_fetch {
             offer_to_controller(context)?;
         }

@@ -4,24 +4,37 @@ use std::sync::Arc;
 
 use gc_adapters::{clock, presence, runtimes::Runtimes, store::Store};
 use gc_core::{
+    agent::{Activity, AgentRecord},
     bead::StopReason,
+    city::DetailIndex,
     client::Presence,
     error::{Code, Error},
     forecast::{Action, Forecast, Surroundings, forecast},
+    names::BeadId,
     runtime::Observation,
     store::{MemoryStore, Snapshot},
 };
+use serde::Serialize;
 
 use crate::{
     context::{Context, Warnings, invalid_config},
     output::{Ran, cell, cells, line, table},
 };
 
+#[derive(Serialize)]
+struct Report {
+    #[serde(flatten)]
+    plan: Forecast,
+    /// The sessions of its actions whose agents are in the middle of a turn.
+    mid_turn: Vec<BeadId>,
+}
+
 pub(super) fn run(context: &Context) -> Ran {
     let offered = context.load(Warnings::Show).map_err(|error| invalid_config(&error))?.config;
     let auto_reload = offered.settings().auto_reload;
     let served = presence::serving(&context.city)?.is_some();
     let mut store = context.city.existing_store()?;
+    store.iter_mut().try_for_each(|store| context.warn_of_clashes(store, &offered))?;
     let runtimes = match store.as_mut().map(|store| Runtimes::of(&context.city, store)) {
         Some(Err(error)) if error.code != Code::InvalidConfig => return Err(error),
         Some(Ok(runtimes)) => runtimes,
@@ -46,10 +59,22 @@ pub(super) fn run(context: &Context) -> Ran {
         Some(store) => store.read(plan)??,
         None => plan(&MemoryStore::default())?,
     };
-    context.out.answer(&plan, || text(&plan, served, auto_reload))
+    let is_affected = |bead: &BeadId| {
+        plan.actions.iter().chain(&plan.regardless).any(|it| it.bead.as_ref() == Some(bead))
+    };
+    let mut mid_turn = match &mut store {
+        Some(store) if served => {
+            store.read_city(|view| view.all::<AgentRecord>(DetailIndex::RunningAgents))??
+        }
+        Some(_) | None => Vec::new(),
+    };
+    mid_turn.retain(|agent| agent.activity == Activity::Working && is_affected(&agent.bead));
+    let report =
+        Report { mid_turn: mid_turn.iter().map(|agent| agent.bead.clone()).collect(), plan };
+    context.out.answer(&report, || text(&report, served, auto_reload))
 }
 
-fn text(plan: &Forecast, served: bool, auto_reload: bool) -> String {
+fn text(Report { plan, mid_turn }: &Report, served: bool, auto_reload: bool) -> String {
     let applied_by = if served || !auto_reload { "`gc reload`" } else { "`gc start`" };
     let heading = match (plan.changed, plan.actions.is_empty()) {
         (false, _) if served && auto_reload => {
@@ -66,7 +91,7 @@ fn text(plan: &Forecast, served: bool, auto_reload: bool) -> String {
         (true, false) => format!("{applied_by} would put the config on disk in force, and:"),
     };
     let regardless = (!plan.regardless.is_empty())
-        .then(|| format!("With or without an edit:\n\n{}", actions(&plan.regardless)));
+        .then(|| format!("With or without an edit:\n\n{}", actions(&plan.regardless, mid_turn)));
     let conversations = plan.new_conversations.iter().map(|it| {
         let (target, bead, fields) = (&it.target, &it.bead, cells(&it.fields));
         line(format_args!(
@@ -79,13 +104,18 @@ fn text(plan: &Forecast, served: bool, auto_reload: bool) -> String {
         ))
     });
     let notes = Vec::from_iter(conversations.chain(unknown)).join("\n");
-    let parts = [heading, actions(&plan.actions), notes].into_iter().chain(regardless);
+    let parts = [heading, actions(&plan.actions, mid_turn), notes].into_iter().chain(regardless);
     Vec::from_iter(parts.filter(|part| !part.is_empty())).join("\n\n")
 }
 
-fn actions(actions: &[Action]) -> String {
+fn actions(actions: &[Action], mid_turn: &[BeadId]) -> String {
     let row = |action: &Action| {
         let notes = [
+            action
+                .bead
+                .as_ref()
+                .filter(|bead| mid_turn.contains(bead))
+                .map(|_| "in mid-turn".into()),
             action.attached.then(|| "attached".into()),
             (!action.work.is_empty()).then(|| format!("owns {}", cells(&action.work))),
             (!action.fields.is_empty() || action.reason == StopReason::Drift.as_str())

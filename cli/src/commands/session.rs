@@ -12,7 +12,9 @@ use std::{
 use clap::{Args, Subcommand};
 use gc_adapters::{city::io_error, clock, objects, runtime::pods, runtimes::Runtimes};
 use gc_core::{
+    agent::Activity,
     bead::{Bead, State},
+    city::{self, Agents, client::Answering},
     command::{Action, Command, Creation, Outcome},
     config::RuntimeKind,
     delivery::Nudge,
@@ -20,7 +22,7 @@ use gc_core::{
 };
 use serde_json::json;
 
-use super::{selection::Selection, times::parse_age};
+use super::{selection::Selection, times::parse_age, work::flags::parse_entry};
 use crate::{
     context::{Context, unexpected},
     output::{Ran, cell, cells, fields, line, screen, table},
@@ -37,7 +39,7 @@ pub(crate) enum Verb {
         #[arg(long)]
         alias: Option<String>,
         /// Its own value for one of its provider's options, such as model=opus
-        #[arg(long = "option", value_name = "KEY=VALUE", value_parser = parse_option)]
+        #[arg(long = "option", value_name = "KEY=VALUE", value_parser = parse_entry)]
         options: Vec<(String, String)>,
         /// Do not attach
         #[arg(long)]
@@ -54,7 +56,7 @@ pub(crate) enum Verb {
         #[arg(long, value_name = "CONFIG")]
         template: Option<String>,
     },
-    /// Show one session, with its last exit and its undelivered nudges
+    /// Show one session, with its activity, its question, its last exit and its undelivered nudges
     Show(Target),
     /// Explain why a session does or does not run, or why a config has so many sessions
     Why {
@@ -92,6 +94,18 @@ pub(crate) enum Verb {
         #[arg(required = true)]
         text: Vec<String>,
     },
+    /// Answer the question on a session's screen, and wait until its agent has taken the answer
+    Answer {
+        #[command(flatten)]
+        target: Target,
+        /// The number of an option, or how its words begin
+        choice: String,
+        /// Answer only if this is still the question that it asks
+        #[arg(long, value_name = "ID")]
+        question: Option<String>,
+        #[command(flatten)]
+        waiting: Waiting,
+    },
     /// Print a session's latest output
     Peek {
         #[command(flatten)]
@@ -99,6 +113,16 @@ pub(crate) enum Verb {
         /// How many lines
         #[arg(long, default_value_t = 50)]
         lines: usize,
+        #[arg(hide = true, conflicts_with = "lines")]
+        count: Option<usize>,
+    },
+    /// Print what a session's agent has said and done, also after it has ended
+    Logs {
+        #[command(flatten)]
+        target: Target,
+        /// Keep printing as it goes on
+        #[arg(short, long)]
+        follow: bool,
     },
     /// Close sessions that were retired long ago and hold nothing
     Prune {
@@ -129,11 +153,6 @@ pub(crate) struct Awaited {
     waiting: Waiting,
 }
 
-fn parse_option(text: &str) -> Result<(String, String), &'static str> {
-    let (key, value) = text.split_once('=').ok_or("write KEY=VALUE")?;
-    Ok((key.into(), value.into()))
-}
-
 impl Target {
     fn to(&self, action: Action) -> Command {
         Command::Session(action, self.session.as_str().into())
@@ -141,24 +160,47 @@ impl Target {
 }
 
 impl Verb {
-    pub(super) fn run(self, context: &Context) -> Ran {
-        let act = |target: &Target, action| report(context, context.run(target.to(action))?);
-        let await_outcome = |awaited: &Awaited, action| {
-            report(
-                context,
-                context.run_waiting(awaited.target.to(action), !awaited.waiting.no_wait)?,
-            )
-        };
+    /// The command of the session model that it gives. For an answer or the logs, that only finds
+    /// the session.
+    pub(super) fn command(&self) -> Command {
         match self {
-            Self::New { config, alias, options, no_attach, waiting } => {
-                let outcome = context.run_waiting(
-                    Command::New(Creation {
-                        alias,
-                        options: options.into_iter().collect(),
-                        ..Creation::of(config)
-                    }),
-                    !waiting.no_wait,
-                )?;
+            Self::New { config, alias, options, .. } => Command::New(Creation {
+                alias: alias.clone(),
+                options: options.iter().cloned().collect(),
+                ..Creation::of(config.as_str())
+            }),
+            Self::List { state, template } => Command::List {
+                template: template.as_deref().map(Into::into),
+                closed: listed_states(state).contains(&State::Closed),
+            },
+            Self::Show(target) | Self::Answer { target, .. } | Self::Logs { target, .. } => {
+                target.to(Action::Show)
+            }
+            Self::Why { target } => Command::Why(target.as_str().into()),
+            Self::Attach(target) => target.to(Action::Attach),
+            Self::Wake(awaited) => awaited.target.to(Action::Wake),
+            Self::Close(awaited) => awaited.target.to(Action::Close),
+            Self::Suspend(target) => target.to(Action::Suspend),
+            Self::Pin(target) => target.to(Action::Pin),
+            Self::Unpin(target) => target.to(Action::Unpin),
+            Self::Kill(target) => target.to(Action::Kill),
+            Self::Reset(target) => target.to(Action::Reset),
+            Self::Peek { target, .. } => target.to(Action::Peek),
+            Self::Alias { target, alias } => {
+                Command::Alias { target: target.session.as_str().into(), alias: alias.clone() }
+            }
+            Self::Nudge { target, text } => {
+                Command::Nudge { target: target.session.as_str().into(), text: text.join(" ") }
+            }
+            Self::Prune { before } => Command::Prune { older_than: *before },
+        }
+    }
+
+    pub(super) fn run(self, context: &Context) -> Ran {
+        let command = self.command();
+        match self {
+            Self::New { no_attach, waiting, .. } => {
+                let outcome = context.run_waiting(command, !waiting.no_wait)?;
                 let runtime = context
                     .view(|snapshot| Ok(snapshot.city_and_config()?.1.settings().runtime))?;
                 let attaches = !no_attach
@@ -171,8 +213,8 @@ impl Verb {
                     report(context, outcome)
                 }
             }
-            Self::Attach(target) => {
-                let outcome = context.run_waiting(target.to(Action::Attach), true)?;
+            Self::Attach(_) => {
+                let outcome = context.run_waiting(command, true)?;
                 if has_terminal(context) {
                     return attach(context, &*bead_of(outcome)?);
                 }
@@ -184,31 +226,37 @@ impl Verb {
                 }
                 report(context, outcome)
             }
-            Self::List { state, template } => list(context, &state, template),
-            Self::Show(target) => act(&target, Action::Show),
-            Self::Why { target } => super::why::run(context, target),
-            Self::Wake(awaited) => await_outcome(&awaited, Action::Wake),
-            Self::Close(awaited) => await_outcome(&awaited, Action::Close),
-            Self::Suspend(target) => act(&target, Action::Suspend),
-            Self::Pin(target) => act(&target, Action::Pin),
-            Self::Unpin(target) => act(&target, Action::Unpin),
-            Self::Kill(target) => act(&target, Action::Kill),
-            Self::Reset(target) => act(&target, Action::Reset),
-            Self::Alias { target, alias } => report(
-                context,
-                context.run(Command::Alias { target: target.session.into(), alias })?,
-            ),
-            Self::Nudge { target, text } => report(
-                context,
-                context
-                    .run(Command::Nudge { target: target.session.into(), text: text.join(" ") })?,
-            ),
-            Self::Peek { target, lines } => {
-                let bead = bead_of(context.run(target.to(Action::Peek))?)?;
-                let output = screen(&runtimes(context)?.peek(&bead, lines)?);
+            Self::List { state, .. } => list(context, command, &listed_states(&state)),
+            Self::Why { .. } => super::why::run(context, command),
+            Self::Wake(awaited) | Self::Close(awaited) => {
+                report(context, context.run_waiting(command, !awaited.waiting.no_wait)?)
+            }
+            Self::Show(_)
+            | Self::Suspend(_)
+            | Self::Pin(_)
+            | Self::Unpin(_)
+            | Self::Kill(_)
+            | Self::Reset(_)
+            | Self::Alias { .. }
+            | Self::Nudge { .. } => report(context, context.run(command)?),
+            Self::Answer { target, choice, question, waiting } => {
+                let mut answering = Answering::new(target.session.as_str().into(), choice);
+                (answering.question, answering.wait) = (question, !waiting.no_wait);
+                let outcome = context.run_in_city(command, |invocation| {
+                    (answering.rig, answering.caller) = (invocation.rig, invocation.caller);
+                    city::client::Command::Answer(answering)
+                })?;
+                report(context, outcome)
+            }
+            Self::Logs { target, follow } => {
+                super::logs::run(context, &target.session.into(), follow)
+            }
+            Self::Peek { lines, count, .. } => {
+                let bead = bead_of(context.run(command)?)?;
+                let output = screen(&runtimes(context)?.peek(&bead, count.unwrap_or(lines))?);
                 context.out.answer(&json!({"id": bead.id, "output": output}), || &output)
             }
-            Self::Prune { before } => match context.run(Command::Prune { older_than: before })? {
+            Self::Prune { .. } => match context.run(command)? {
                 Outcome::Sessions(closed) => print_list(context, &closed, "Nothing to prune."),
                 other => Err(unexpected(&other)),
             },
@@ -224,7 +272,7 @@ pub(super) fn runtimes(context: &Context) -> Result<Runtimes, Error> {
     Runtimes::of(&context.city, &mut context.city.store()?)
 }
 
-/// What `attach` turns into for a pod, as it turns into `tmux` for a pane.
+// What `attach` turns into for a pod, as it turns into `tmux` for a pane.
 #[derive(Args)]
 pub(crate) struct AttachPod {
     #[arg(long)]
@@ -260,12 +308,25 @@ pub(super) fn bead_of(outcome: Outcome) -> Result<Arc<Bead>, Error> {
 }
 
 fn report(context: &Context, outcome: Outcome) -> Ran {
+    let agents = match &outcome {
+        Outcome::Session(bead) | Outcome::Details(bead, _) => {
+            context.agents(std::slice::from_ref(bead))?
+        }
+        _ => Agents::none(),
+    };
     match outcome {
-        Outcome::Session(bead) => context.out.answer(&objects::session(&bead), || {
-            let marks =
-                marks(&bead).into_iter().map(|mark| format!(", {mark}")).collect::<String>();
-            line(format_args!("Session {} ({}) is {}{marks}.", bead.handle(), bead.id, bead.state))
-        }),
+        Outcome::Session(bead) => {
+            context.out.answer(&objects::session_among(&bead, &agents), || {
+                let marks =
+                    marks(&bead).into_iter().map(|mark| format!(", {mark}")).collect::<String>();
+                line(format_args!(
+                    "Session {} ({}) is {}{marks}.",
+                    bead.handle(),
+                    bead.id,
+                    bead.state
+                ))
+            })
+        }
         Outcome::Retained(identity, closing) => {
             context.out.answer(&closing.as_deref().map(objects::session), || {
                 line(format_args!(
@@ -274,13 +335,21 @@ fn report(context: &Context, outcome: Outcome) -> Ran {
             })
         }
         Outcome::Details(bead, nudges) => {
-            context.out.answer(&objects::details(&bead, &nudges), || details(&bead, &nudges))
+            let object = objects::details_among(&bead, &nudges, &agents);
+            context.out.answer(&object, || details(&bead, &nudges, &agents))
         }
         Outcome::Nudge(nudge) => context.out.answer(&objects::nudge(&nudge), || {
             line(format_args!("Nudge {} is queued for {}.", nudge.id, nudge.to.token()))
         }),
         other => Err(unexpected(&other)),
     }
+}
+
+/// Its activity, if that says more than its state does.
+pub(super) fn activity(bead: &Bead, agents: &Agents) -> Option<Activity> {
+    let activity = agents.condition(bead).activity?;
+    let is_implied = activity == Activity::Starting && bead.state == State::Creating;
+    (activity != Activity::Unknown && !is_implied).then_some(activity)
 }
 
 fn marks(bead: &Bead) -> Vec<String> {
@@ -298,11 +367,17 @@ fn marks(bead: &Bead) -> Vec<String> {
     flags.chain(stopping).chain(pause).collect()
 }
 
-fn details(bead: &Bead, nudges: &[Arc<Nudge>]) -> String {
+fn details(bead: &Bead, nudges: &[Arc<Nudge>], agents: &Agents) -> String {
+    let condition = agents.condition(bead);
+    let cause = condition.cause.map(|cause| format!(": {cause}")).unwrap_or_default();
     let some = |values: String| Some(values).filter(|values| values != "-");
     let known = [
         ("id", Some(bead.id.to_string())),
         ("state", Some(bead.state.to_string())),
+        ("activity", activity(bead, agents).map(|activity| format!("{activity}{cause}"))),
+        ("question", condition.question.map(|it| format!("{} ({})", it.text, it.id(&bead.id)))),
+        ("options", condition.question.map(|question| question.menu())),
+        ("usage", agents.cost(&bead.id).map(ToString::to_string)),
         ("marks", some(cells(marks(bead)))),
         ("config", Some(bead.template.to_string())),
         ("origin", Some(bead.origin.as_str().into())),
@@ -316,7 +391,7 @@ fn details(bead: &Bead, nudges: &[Arc<Nudge>]) -> String {
         ("starts", Some(bead.epoch.to_string())),
         ("created", Some(clock::rfc3339(bead.created_at))),
         ("paused until", bead.health.pause.map(|pause| clock::rfc3339(pause.until))),
-        ("conversation", bead.conversation_key()),
+        ("conversation", agents.conversation_key(bead)),
         ("bindings", some(cells(&bead.bindings))),
         (
             "last exit",
@@ -333,12 +408,12 @@ fn details(bead: &Bead, nudges: &[Arc<Nudge>]) -> String {
     fields(known) + &output.collect::<String>() + &fields(nudges)
 }
 
-fn list(context: &Context, states: &[Selection<State>], template: Option<String>) -> Ran {
-    let states = Selection::resolve(states, State::ALL, |state| state != State::Closed);
-    match context.run(Command::List {
-        template: template.map(Into::into),
-        closed: states.contains(&State::Closed),
-    })? {
+fn listed_states(selections: &[Selection<State>]) -> Vec<State> {
+    Selection::resolve(selections, State::ALL, |state| state != State::Closed)
+}
+
+fn list(context: &Context, command: Command, states: &[State]) -> Ran {
+    match context.run(command)? {
         Outcome::Sessions(mut beads) => {
             beads.retain(|bead| states.contains(&bead.state));
             print_list(context, &beads, "No sessions.")
@@ -348,7 +423,9 @@ fn list(context: &Context, states: &[Selection<State>], template: Option<String>
 }
 
 fn print_list(context: &Context, beads: &[Arc<Bead>], empty: &str) -> Ran {
+    let agents = context.agents(beads)?;
     let row = |bead: &Arc<Bead>| {
+        let activity = activity(bead, &agents).map(|activity| activity.to_string());
         let (id, config) = (bead.id.to_string(), bead.template.to_string());
         [
             id,
@@ -356,11 +433,11 @@ fn print_list(context: &Context, beads: &[Arc<Bead>], empty: &str) -> Ran {
             config,
             bead.origin.as_str().into(),
             bead.state.to_string(),
-            cells(marks(bead)),
+            cells(activity.into_iter().chain(marks(bead))),
         ]
     };
-    let objects: Vec<_> = beads.iter().map(|bead| objects::session(bead)).collect();
-    context.out.answer(&objects, || {
+    let objects: Vec<_> = beads.iter().map(|bead| objects::session_among(bead, &agents)).collect();
+    context.answer_list("sessions", &objects, || {
         table(["ID", "NAME", "CONFIG", "ORIGIN", "STATE", "MARKS"], beads.iter().map(row), empty)
     })
 }

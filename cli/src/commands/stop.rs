@@ -1,10 +1,14 @@
 //! `gc stop`.
 
-use std::{path::PathBuf, time::Duration};
+use std::{
+    path::PathBuf,
+    time::{Duration, Instant},
+};
 
 use clap::Args;
 use gc_adapters::{
     city::{CityDir, io_error},
+    clock,
     command::{self, Served},
     controller::Notice,
     objects::Controller,
@@ -14,10 +18,11 @@ use gc_adapters::{
     store::{CityStore, Store},
 };
 use gc_core::{
-    command::Command,
+    city::client,
     config::Settings,
     controller::Role,
     error::{Code, Error},
+    stop::{CityStop, Reply, Request, StoreKind},
 };
 use rustix::{
     io::Errno,
@@ -25,7 +30,7 @@ use rustix::{
 };
 use serde_json::json;
 
-use super::controller::{act, poll, tell};
+use super::controller::{act, pause_since, poll, tell, with_progress};
 use crate::{context::Context, log, output::Ran};
 
 #[derive(Args)]
@@ -38,6 +43,9 @@ pub(crate) struct Stop {
     /// Take it that the sessions are gone with the host or namespace that they ran in, so that the city can start elsewhere
     #[arg(long, conflicts_with = "keep_sessions")]
     abandon: bool,
+    /// Let each agent finish its turn first, for at most `daemon.drift_drain_timeout`
+    #[arg(long, conflicts_with_all = ["keep_sessions", "abandon"])]
+    drain: bool,
 }
 
 impl Stop {
@@ -50,91 +58,118 @@ impl Stop {
             return report("This directory has no controller now; the sessions run on.");
         }
         let store = city.existing_store()?;
-        let never_ran = match self.keep_sessions
-            || orphans::end(city, store.as_ref().map(CityStore::id))? == 0
-        {
-            true => "The city has never run.",
-            false => "The sessions of the lost store have ended.",
-        };
+        let mut never_ran = "The city has never run.";
+        if !self.keep_sessions {
+            // Sessions whose store is lost have no records, so no controller could end them.
+            let ended = orphans::end(city, store.as_ref().map(CityStore::id))?;
+            if ended > 0 {
+                never_ran = "The sessions of the lost store have ended.";
+            }
+        }
         let Some(mut store) = store else { return report(never_ran) };
-        let limit = match command::config_in_force(&mut store) {
+        let config = match command::config_in_force(&mut store) {
             Err(error) if error.code == Code::InvalidConfig => return report(never_ran),
-            config => config?.settings().longest_wait(),
+            config => config?,
         };
+        let for_turns =
+            if self.drain { config.oversight().drift_drain_timeout } else { Duration::ZERO };
+        let limit = config.settings().longest_wait().saturating_add(for_turns);
         if self.keep_sessions {
             end_controllers(city, limit)?;
             return report("The controller has ended; the sessions run on.");
         }
-        if self.abandon {
-            abandon(city, &mut store)?;
-        }
+        let kind = match (city.is_shared()?, city.check_files()) {
+            (false, _) => StoreKind::Embedded,
+            (true, Ok(())) => StoreKind::Shared,
+            (true, Err(_)) => StoreKind::SharedWithoutFiles,
+        };
+        let stop = CityStop::new(kind, limit);
         context.warn_if_blind()?;
-        // A controller that serves sees the stop through. Whatever it leaves, or all if there is none, is done here.
-        if let Some(seat) = await_end(city, limit, || try_stop(city, &mut store))? {
-            act(context, seat, Role::Stop, |notice| {
-                if matches!(notice, Notice::Trouble(_)) {
-                    tell(notice, context.out);
-                }
-            })?;
-        }
+        let stop = if self.abandon { stop.abandoning() } else { stop };
+        drive(context, &mut store, stop, self.drain)?;
         city.untie()?;
         report("City stopped.")
     }
 }
 
-/// Once no controller is left: the seat, unless it is known that nothing remains to be stopped.
-fn try_stop(city: &CityDir, store: &mut CityStore) -> Result<Option<Option<Seat>>, Error> {
-    let is_vacant = !presence::has_candidates(city)?;
-    let seat = if city.is_shared()? { None } else { Seat::take(city)? };
-    // Again each time, because a controller that was only just starting clears the mark.
-    command::run(city, store, Command::Stop, Served::ByThisProcess)?;
-    if !(city.is_shared()? && is_vacant) {
-        return Ok(seat.map(Some));
+/// Performs the requests of `stop` until it is over.
+fn drive(
+    context: &Context,
+    store: &mut CityStore,
+    mut stop: CityStop,
+    drains: bool,
+) -> Result<(), Error> {
+    let city = &context.city;
+    loop {
+        // The controller that this process then acts as shows its own progress.
+        let seat = with_progress(city, || approach(city, store, &mut stop, drains))?;
+        let (Request::ActAsController, Some(seat)) = (stop.request(), seat) else { break };
+        act(context, seat, Role::Stop, |notice| {
+            if matches!(notice, Notice::Trouble(_)) {
+                tell(&notice, context.out);
+            }
+        })?;
+        stop.reply(Reply::Done);
     }
-    match store.read(|snapshot| snapshot.city_and_config())??.0.home {
-        // Whoever can list runtimes still looks for strays.
-        None if city.check_files().is_err() || Runtimes::of(city, store).is_err() => Ok(Some(None)),
-        None | Some(_) => Ok(Seat::take(city)?.map(Some)),
+    match stop.request() {
+        Request::Exit(Err(error)) if error.code == Code::TimedOut => {
+            Err(Error { hint: see_log(city), ..error.clone() })
+        }
+        Request::Exit(result) => result.clone(),
+        other => Err(command::unknown_request(other)),
     }
 }
 
-fn abandon(city: &CityDir, store: &mut CityStore) -> Result<(), Error> {
-    // What can be seen from here is stopped in the ordinary way.
-    if Runtimes::of(city, store).is_ok() {
-        return Ok(());
+/// Performs the requests that come before acting as the controller. Gives the seat, if it was taken.
+fn approach(
+    city: &CityDir,
+    store: &mut CityStore,
+    stop: &mut CityStop,
+    drains: bool,
+) -> Result<Option<Seat>, Error> {
+    let (mut seat, began) = (None, Instant::now());
+    loop {
+        match stop.request() {
+            Request::CanList => stop.reply(Reply::Answer(Runtimes::of(city, store).is_ok())),
+            Request::HasController => stop.reply(Reply::Answer(presence::has_candidates(city)?)),
+            Request::TakeSeat => {
+                seat = Seat::take(city)?;
+                stop.reply(Reply::Answer(seat.is_some()));
+            }
+            Request::Run(given) => {
+                let widen = if drains { client::Command::Drain } else { client::Command::Session };
+                command::run_in_city(
+                    city,
+                    store,
+                    widen(given.clone().into()),
+                    Served::ByThisProcess,
+                )?;
+                stop.reply(Reply::Done);
+            }
+            Request::Read => store.read(|snapshot| stop.reply(Reply::Read(snapshot)))?,
+            Request::Wait => {
+                pause_since(began);
+                stop.reply(Reply::Waited(&clock::now()));
+            }
+            _ => return Ok(seat),
+        }
     }
-    if presence::has_candidates(city)? {
-        let message = "a controller still runs where the sessions do";
-        return Err(Error::new(
-            Code::ControllerRunning,
-            message,
-            "run `gc stop` without `--abandon`",
-        ));
-    }
-    command::run(city, store, Command::Abandon, Served::Elsewhere).map(drop)
 }
 
 /// Ends each controller of this directory, and leaves the sessions running.
 fn end_controllers(city: &CityDir, limit: Duration) -> Result<(), Error> {
     let mut signalled = None;
-    await_end(city, limit, || {
+    poll(city, limit, "the controller has not ended", &see_log(city), || {
         let Some(holder) = presence::seated(city)? else { return Ok(Some(())) };
-        match holder.pid.filter(|pid| signalled.replace(*pid) != Some(*pid)) {
-            Some(pid) => match kill_process(pid, Signal::TERM) {
-                Ok(()) | Err(Errno::SRCH) => Ok(None),
-                Err(error) => Err(io_error("signal the controller of", city.root(), error)),
-            },
-            None => Ok(None),
+        let Some(pid) = holder.pid.filter(|pid| signalled != Some(*pid)) else { return Ok(None) };
+        signalled = Some(pid);
+        match kill_process(pid, Signal::TERM) {
+            Ok(()) | Err(Errno::SRCH) => Ok(None),
+            Err(error) => Err(io_error("signal the controller of", city.root(), error)),
         }
     })
 }
 
-fn await_end<T>(
-    city: &CityDir,
-    limit: Duration,
-    attempt: impl FnMut() -> Result<Option<T>, Error>,
-) -> Result<T, Error> {
-    let hint =
-        format!("`gc status` or {} says what it cannot stop, and why", log::path(city).display());
-    poll(city, limit, "the controller has not ended", &hint, attempt)
+fn see_log(city: &CityDir) -> String {
+    format!("`gc status` or {} says what it cannot stop, and why", log::path(city).display())
 }

@@ -1,16 +1,15 @@
 //! `gc agent …`, `gc rig …`, `gc suspend` and `gc resume`.
 
 use clap::Subcommand;
-use gc_adapters::clock;
 use gc_core::{
+    city::client::Directive,
     command::{Command, Outcome, Suspendable},
-    status::{RigStatus, status},
 };
 use serde_json::json;
 
 use crate::{
-    context::Context,
-    output::{Ran, cell, line, table},
+    context::{Context, unexpected},
+    output::{Ran, line},
 };
 
 #[derive(Subcommand)]
@@ -26,6 +25,11 @@ pub(crate) enum AgentVerb {
         /// The agent config
         config: String,
     },
+    /// End the backoff of the config's workers, and have its provider tried again now
+    Retry {
+        /// The agent config
+        config: String,
+    },
 }
 
 #[derive(Subcommand)]
@@ -35,6 +39,12 @@ pub(crate) enum RigVerb {
     Add(super::pack::AddRig),
     /// List the rigs
     List,
+    /// Show one rig, with its agent configs and its sessions
+    Status {
+        /// The rig [default: the ambient one]
+        #[arg(value_name = "RIG")]
+        name: Option<String>,
+    },
     /// Stop the rig's sessions, and start none until it is resumed
     Suspend {
         /// The rig
@@ -50,42 +60,48 @@ pub(crate) enum RigVerb {
 }
 
 impl AgentVerb {
+    pub(super) fn change(&self) -> Option<(Suspendable, bool)> {
+        let (Self::Suspend { config } | Self::Resume { config }) = self else { return None };
+        Some((Suspendable::Agent(config.as_str().into()), matches!(self, Self::Suspend { .. })))
+    }
+
     pub(super) fn run(self, context: &Context) -> Ran {
-        match self {
-            Self::Suspend { config } => set(context, Suspendable::Agent(config.into()), true),
-            Self::Resume { config } => set(context, Suspendable::Agent(config.into()), false),
+        if let Some(change) = self.change() {
+            return set(context, change);
+        }
+        let (Self::Suspend { config } | Self::Resume { config } | Self::Retry { config }) = self;
+        match context.direct(|rig| Directive::RetryAgent(config.into(), rig))? {
+            Outcome::Template(name) => context.out.answer(&json!({"name": name}), || {
+                line(format_args!("{name} is tried again now."))
+            }),
+            other => Err(unexpected(&other)),
         }
     }
 }
 
 impl RigVerb {
+    pub(super) fn change(&self) -> Option<(Suspendable, bool)> {
+        let (Self::Suspend { name } | Self::Resume { name }) = self else { return None };
+        Some((Suspendable::Rig(name.as_str().into()), matches!(self, Self::Suspend { .. })))
+    }
+
     pub(super) fn run(self, context: &Context) -> Ran {
+        if let Some(change) = self.change() {
+            return set(context, change);
+        }
         match self {
-            Self::Suspend { name } => set(context, Suspendable::Rig(name.into()), true),
-            Self::Resume { name } => set(context, Suspendable::Rig(name.into()), false),
-            Self::Add(add) => add.run(context),
-            Self::List => {
-                let rigs = context.view(|snapshot| status(snapshot, clock::now()))?.rigs;
-                let row = |rig: &RigStatus| {
-                    [
-                        rig.name.to_string(),
-                        rig.path.clone(),
-                        cell(rig.suspended.then_some("suspended")),
-                    ]
-                };
-                context.out.answer(&rigs, || {
-                    table(["RIG", "PATH", "NOTES"], rigs.iter().map(row), "No rigs.")
-                })
-            }
+            Self::Add(add) => context.check_caller().and_then(|()| add.run(context)),
+            Self::Status { name } => super::rigs::status(context, name),
+            _ => super::rigs::list(context),
         }
     }
 }
 
 pub(super) fn of_city(context: &Context, suspended: bool) -> Ran {
-    set(context, Suspendable::City, suspended)
+    set(context, (Suspendable::City, suspended))
 }
 
-fn set(context: &Context, target: Suspendable, suspended: bool) -> Ran {
+fn set(context: &Context, (target, suspended): (Suspendable, bool)) -> Ran {
     let (scope, name) =
         match (context.run(Command::SetSuspended(target.clone(), suspended))?, target) {
             (Outcome::Template(template), _) => ("agent", Some(template.to_string())),

@@ -33,3 +33,17 @@ pub(super) fn local(time: Timestamp, format: &str) -> String {
     let instant = jiff::Timestamp::from_millisecond(time.0).unwrap_or_default();
     instant.to_zoned_datetime(TimeZone::system()).strftime(format).to_string()
 }
+
+/// A time to wait for: `+2h`, `3d`, `tomorrow`, or a time as [`parse_time`] takes it. Empty is now.
+pub(super) fn parse_future(text: &str) -> Result<Timestamp, &'static str> {
+    let weeks = |text: &str| parse_age(&format!("{}d", text.strip_suffix('w')?)).ok();
+    let wait = match text.trim_start_matches('+') {
+        "" => Some(Duration::ZERO),
+        "tomorrow" => parse_age("1d").ok(),
+        wait => parse_age(wait).ok().or_else(|| Some(weeks(wait)?.saturating_mul(7))),
+    };
+    let time = wait.map_or_else(|| parse_time(text), |wait| Ok(clock::now().after(wait)));
+    time.ok()
+        .filter(|time| jiff::Timestamp::from_millisecond(time.0).is_ok())
+        .ok_or("write a wait such as +2h, +3d or tomorrow, or a time such as \"2026-04-01 09:30\"")
+}

@@ -1,9 +1,21 @@
 //! `gc verify`.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+    sync::{Arc, Mutex, PoisonError},
+};
 
 use clap::Args;
+use gc_adapters::config::Library;
+use gc_core::{
+    config::Config,
+    error::Error,
+    names::Token,
+    workflow::{Flaw, vet, vet_order},
+};
 use gc_model::verify::{Bounds, Coverage, Finding, Progress, Verification, verify};
+use serde_json::json;
 
 use crate::{
     context::{Context, Warnings, invalid_config},
@@ -34,10 +46,16 @@ impl Verify {
             || latest().as_ref().map_or_else(|| "Cutting the city into worlds".into(), standing),
             || verify(&config, bounds, self.max_states, |progress| *latest() = Some(progress)),
         )?;
-        context.out.verdict(report.passed(), &report, || self.text(&report))
+        let unserved = report.findings.iter().map(|finding| finding.subject.clone()).collect();
+        let flaws = flaws_of_formulas(context, &config, &unserved)?;
+        let mut object = json!(report);
+        object["formulas"] = json!(flaws);
+        context
+            .out
+            .verdict(report.passed() && flaws.is_empty(), &object, || self.text(&report, &flaws))
     }
 
-    fn text(&self, report: &Verification) -> String {
+    fn text(&self, report: &Verification, flaws: &[Flaw]) -> String {
         let headings =
             ["AGENT", "NAMED SESSIONS", "DEPENDS ON", "COMMANDS", "FAULTS", "STATES", "NOTES"];
         let worlds = table(headings, report.worlds.iter().map(row), "There is no agent to check.");
@@ -50,7 +68,7 @@ impl Verify {
                 self.max_states
             )
         });
-        let verdict = match report.findings.len() {
+        let verdict = match report.findings.len() + flaws.len() {
             0 if report.passed() => {
                 "No findings within those bounds, in any order of events.".into()
             }
@@ -63,8 +81,45 @@ impl Verify {
         };
         let notes = Vec::from_iter([suspended, narrowed, Some(verdict)].into_iter().flatten());
         let parts = [worlds].into_iter().chain(report.findings.iter().map(finding));
+        let parts = parts.chain(flaws.iter().map(|flaw| line(format_args!("! {flaw}"))));
         Vec::from_iter(parts.chain([notes.join("\n")])).join("\n\n")
     }
+}
+
+/// A formula of the city may be meant for a rig, so a flaw counts only if it has that in every scope.
+/// An order says in which scope its formula runs.
+fn flaws_of_formulas(
+    context: &Context,
+    config: &Config,
+    unserved: &BTreeSet<Token>,
+) -> Result<Vec<Flaw>, Error> {
+    let (mut by_file, mut all) = (BTreeMap::<PathBuf, Vec<Flaw>>::new(), Vec::new());
+    for rig in config.rigs().map(|rig| Some(&rig.name)).chain([None]) {
+        let library = Library::of(context.city.root(), config, rig)?;
+        for (name, read) in library.blueprints() {
+            let flaws = read.map_or_else(
+                |error| vec![Flaw::unreadable(&error)],
+                |it| vet(config, &it, rig, unserved),
+            );
+            let common =
+                by_file.entry(library.paths()[name].clone()).or_insert_with(|| flaws.clone());
+            common.retain(|flaw| flaws.iter().any(|other| other.step == flaw.step));
+        }
+        for (name, order) in
+            config.conventions().orders.iter().filter(|(_, it)| it.rig.as_ref() == rig)
+        {
+            all.extend(vet_order(
+                config,
+                name,
+                order,
+                |formula| library.blueprint(formula),
+                unserved,
+            ));
+        }
+    }
+    let of_formulas =
+        Vec::from_iter(by_file.into_values().flatten().filter(|flaw| !all.contains(flaw)));
+    Ok([of_formulas, all].concat())
 }
 
 fn standing(Progress { agent, world, worlds, states }: &Progress) -> String {

@@ -4,13 +4,18 @@ use std::sync::Arc;
 
 use gc_adapters::{
     clock, objects, presence,
-    store::{Entry, Store, Topic},
+    store::{Line, Store, Topic},
 };
 use gc_core::{
+    agent::Activity,
+    attention::Kind,
+    attention::Search,
     bead::Bead,
+    city::CityEvent,
     command::{Command, Outcome},
     error::Error,
     journal::Reason,
+    names::Token,
     standing::Desired,
     store::Key,
     time::Timestamp,
@@ -18,6 +23,7 @@ use gc_core::{
 };
 use serde_json::{Value, json};
 
+use super::attention;
 use crate::{
     context::{Context, unexpected},
     output::{Ran, cells, line, screen},
@@ -26,8 +32,15 @@ use crate::{
 /// How many changes, holders of a cap and lines of output are shown.
 const SHOWN: usize = 8;
 
-pub(super) fn run(context: &Context, target: String) -> Ran {
-    let mut why = match context.run(Command::Why(target.into()))? {
+pub(super) fn run(context: &Context, command: Command) -> Ran {
+    let outcome = context.run(command.clone());
+    if let (Err(_), Command::Why(target)) = (&outcome, &command)
+        && context.view_item(target.as_str(), |_, _| Ok(())).is_ok()
+        && !context.out.json
+    {
+        return super::workflow::why(context, target.as_str());
+    }
+    let mut why = match outcome? {
         Outcome::Why(why) => *why,
         other => return Err(unexpected(&other)),
     };
@@ -35,9 +48,18 @@ pub(super) fn run(context: &Context, target: String) -> Ran {
     let (changes, died) = history(context, &why)?;
     let exit = died.as_ref().and_then(|bead| Some((bead, bead.last_exit.as_ref()?)));
 
+    let bead = match &why {
+        Why::Session(session) => session.bead.clone(),
+        Why::Template(_) => None,
+    };
+    let agents = context.agents(bead.as_slice())?;
+    let mut needs = context.attention(Search::Quick)?;
+    let subjects = subjects(context, &why)?;
+    needs.retain(|entry| subjects.contains(&entry.subject));
+
     let mut report = json!(why);
     if let Why::Session(session) = &why {
-        report["session"] = json!(session.bead.as_deref().map(objects::session));
+        report["session"] = json!(bead.as_ref().map(|bead| objects::session_among(bead, &agents)));
         report["reason"] = json!(session.reason());
     }
     for list in ["causes", "blockers", "waits"] {
@@ -45,7 +67,10 @@ pub(super) fn run(context: &Context, target: String) -> Ran {
             factor["until"] = json!(factor["until"].as_i64().map(Timestamp).map(clock::rfc3339));
         }
     }
-    report["changes"] = json!(Vec::from_iter(changes.iter().map(objects::event)));
+    report["attention"] = json!(needs);
+    // The text has a suspension among its blockers already.
+    needs.retain(|entry| entry.kind != Kind::Suspended.as_str());
+    report["changes"] = json!(Vec::from_iter(changes.iter().map(objects::line)));
     report["last_exit"] = json!(exit.map(|(_, exit)| exit));
 
     context.out.answer(&report, || {
@@ -54,13 +79,14 @@ pub(super) fn run(context: &Context, target: String) -> Ran {
             Why::Session(session) => (of_session(session, now), &session.remedy),
             Why::Template(template) => (of_template(template, now), &template.remedy),
         };
-        let changes = changes.iter().map(|Entry { at, event, .. }| {
-            let state = event.state.map(|state| format!(" -> {state}")).unwrap_or_default();
-            let what = match why {
-                Why::Session(SessionWhy { bead: Some(_), .. }) => {
+        let changes = changes.iter().map(|Line { at, event, .. }| {
+            let what = match (&bead, event) {
+                (Some(_), CityEvent::Session(event)) => {
+                    let state = event.state.map(|state| format!(" -> {state}")).unwrap_or_default();
                     format!("{}{state}", event.reason)
                 }
-                Why::Session(_) | Why::Template(_) => event.to_string(),
+                (Some(_), CityEvent::Agent(event)) => event.note.to_string(),
+                _ => event.to_string(),
             };
             format!("{:>4} ago  {}", span(now, *at), line(what))
         });
@@ -72,9 +98,33 @@ pub(super) fn run(context: &Context, target: String) -> Ran {
             section(&heading, last.iter().map(|text| format!("| {text}")))
         });
         let remedy = remedy.as_ref().map(|command| format!("To change this: {}\n", line(command)));
-        let parts = [Some(standing), section("Last changes", changes), output.flatten(), remedy];
+        let activity = bead.as_ref().and_then(|bead| agents.condition(bead).activity);
+        let agent = activity
+            .filter(|it| *it != Activity::Unknown)
+            .map(|it| format!("Its agent is {it}.\n"));
+        let agent = Some(agent.unwrap_or_default() + &attention::describe(&needs))
+            .filter(|it| !it.is_empty());
+        let parts =
+            [Some(standing), agent, section("Last changes", changes), output.flatten(), remedy];
         Vec::from_iter(parts.into_iter().flatten()).join("\n")
     })
+}
+
+/// All that an attention entry may be about, if it bears on this session or config.
+fn subjects(context: &Context, why: &Why) -> Result<Vec<Token>, Error> {
+    let (template, mut subjects) = match why {
+        Why::Session(why) => {
+            let bead = why.bead.as_ref().map(|bead| bead.id.token());
+            (&why.template, Vec::from_iter(bead.into_iter().chain([why.name.clone()])))
+        }
+        Why::Template(why) => (&why.template, vec![why.template.token()]),
+    };
+    let config = context.view(|snapshot| Ok(snapshot.city_and_config()?.1))?;
+    subjects.extend(config.template(template).map(|it| it.process.account()));
+    let budgets = config.oversight().budgets.iter().filter(|budget| budget.scope.holds(template));
+    subjects.extend(budgets.map(|budget| budget.scope.to_string().into()));
+    subjects.push("controller".into());
+    Ok(subjects)
 }
 
 /// The projection takes a controller that can see for granted.
@@ -100,21 +150,21 @@ fn add_controller(context: &Context, why: &mut Why) -> Result<(), Error> {
 }
 
 /// The last changes, and the bead whose last exit has a bearing on them.
-fn history(context: &Context, why: &Why) -> Result<(Vec<Entry>, Option<Arc<Bead>>), Error> {
+fn history(context: &Context, why: &Why) -> Result<(Vec<Line>, Option<Arc<Bead>>), Error> {
     let Some(mut store) = context.city.existing_store()? else { return Ok((Vec::new(), None)) };
     Ok(match why {
         Why::Session(SessionWhy { bead: None, template, name, .. }) => {
-            (store.latest_events(Topic::Name(template, name.as_str()), SHOWN)?, None)
+            (store.latest_lines(Topic::Name(template, name.as_str()), SHOWN)?, None)
         }
         Why::Session(SessionWhy { bead: Some(bead), .. }) => {
-            let changes = store.latest_events(Topic::Bead(&bead.id), SHOWN)?;
+            let changes = store.latest_lines(Topic::Bead(&bead.id), SHOWN)?;
             let ended = bead.last_exit.as_ref().is_some_and(|exit| exit.epoch == bead.epoch);
             (changes, (ended || bead.health.failures() > 0).then(|| bead.clone()))
         }
         Why::Template(why) => {
-            let changes = store.latest_events(Topic::Template(&why.template), SHOWN)?;
-            let failure = changes.iter().rfind(|it| matches!(it.event.reason, Reason::Failed(_)));
-            let bead = match failure.map(|entry| Key::Id(entry.event.subject.clone())) {
+            let changes = store.latest_lines(Topic::Template(&why.template), SHOWN)?;
+            let failure = changes.iter().rfind(|it| matches!(&it.event, CityEvent::Session(it) if matches!(it.reason, Reason::Failed(_))));
+            let bead = match failure.map(|entry| Key::Id(entry.event.subject().clone())) {
                 Some(key) => store.read(|snapshot| snapshot.value(&key))??,
                 None => None,
             };

@@ -1,26 +1,38 @@
 //! What help adds to the arguments: examples, what `--json` prints, and hints for bad usage.
 
+mod lacking;
 mod pages;
 #[cfg(test)]
 mod reference;
+pub(crate) mod refusal;
 
-use std::fmt::Write;
+use std::{fmt::Write, fs, path::Path, process::ExitCode};
 
 use clap::{
     Command, CommandFactory,
     builder::StyledStr,
     error::{ContextKind, ErrorKind},
 };
+use gc_adapters::city::io_error;
 use gc_core::likeness::nearest;
 
 use self::pages::{PAGES, Page};
-use crate::Cli;
+use crate::{Cli, output::Ran};
 
 /// The whole command line, built, with each command's page after its help.
 pub(crate) fn with_examples() -> Command {
     let mut command = Cli::command();
     command.build();
     annotate(command, "")
+}
+
+/// One page for each command, with the same words as its help.
+pub(crate) fn write_man_pages(dir: &Path) -> Ran {
+    let mut command = Cli::command().disable_help_subcommand(true);
+    command.build();
+    let command = annotate(command, "");
+    let written = fs::create_dir_all(dir).and_then(|()| clap_mangen::generate_to(command, dir));
+    written.map(|()| ExitCode::SUCCESS).map_err(|error| io_error("write", dir, error))
 }
 
 /// What clap's own tips miss: a command of another family, and a text that needed quotes.
@@ -95,6 +107,19 @@ mod tests {
             [""; 0],
             "see help/pages.rs"
         );
+    }
+
+    /// clap takes a doc comment on a struct of arguments for the summary of each command that has them.
+    #[test]
+    fn no_arguments_replace_the_summary_of_their_command() {
+        let mut unvisited = vec![Cli::command()];
+        while let Some(mut command) = unvisited.pop() {
+            let summary = command.get_about().cloned();
+            // This builds its arguments, and not those of the commands below it.
+            command.render_usage();
+            assert_eq!(command.get_about(), summary.as_ref());
+            unvisited.extend(command.get_subcommands().cloned());
+        }
     }
 
     #[test]

@@ -9,9 +9,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use gc_adapters::controller::RECORD_VARIABLE;
+use gc_adapters::controller::{RECORD_CITY_VARIABLE, RECORD_VARIABLE};
 use gc_core::tape::Frame;
 use rustix::process::{Pid, Signal, kill_process};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -152,7 +153,14 @@ impl City {
         }
         // No test may reach a cluster that it has not set up.
         command.env("KUBECONFIG", "/dev/null").env_remove("KUBERNETES_SERVICE_HOST");
+        command.env("XDG_STATE_HOME", self.dir.path().join("state"));
+        command.env("CLAUDE_CONFIG_DIR", self.root.join("stand-in/claude"));
+        command.env(RECORD_CITY_VARIABLE, self.dir.path().join("city-tapes"));
         command.env(RECORD_VARIABLE, self.tapes()).envs(self.env.clone());
+        // A test of the real program asks for its usual directory by an empty value.
+        if self.env.contains(&("CLAUDE_CONFIG_DIR", String::new())) {
+            command.env_remove("CLAUDE_CONFIG_DIR");
+        }
         command
     }
 
@@ -195,27 +203,33 @@ impl City {
 
     /// What each controller so far has recorded. One that was killed may have left half a line.
     pub(crate) fn recordings(&self) -> Vec<Vec<Frame>> {
-        let frames = |tape: String| {
-            tape.split_inclusive('\n')
-                .filter(|line| line.ends_with('\n'))
-                .map(|line| serde_json::from_str(line).unwrap())
-                .collect()
-        };
-        fs::read_dir(self.tapes())
-            .into_iter()
-            .flatten()
-            .map(|tape| frames(text(&fs::read(tape.unwrap().path()).unwrap())))
-            .collect()
+        recordings_in(&self.tapes())
     }
 
-    /// Runs the words of `line`.
+    /// Runs tmux on the city's own server, as a person who has attached could.
+    pub(crate) fn tmux(&self, arguments: &[&str]) {
+        let files = walkdir::WalkDir::new(self.root.join(".gc/runtimes")).into_iter().flatten();
+        let mut sockets = files.filter(|file| file.path().extension() == Some("sock".as_ref()));
+        let socket = sockets.next().unwrap();
+        let mut tmux = Command::new("tmux");
+        tmux.current_dir(socket.path().parent().unwrap()).arg("-S").arg(socket.file_name());
+        assert!(tmux.args(arguments).status().unwrap().success());
+    }
+
+    /// The command of the words of `line`. One that has a quote is split as a shell would.
+    fn command_of(&self, line: &str) -> Command {
+        let words = shlex::split(line).filter(|_| line.contains(['\'', '"']));
+        let words = words.unwrap_or_else(|| line.split(' ').map(String::from).collect());
+        self.command(&Vec::from_iter(words.iter().map(String::as_str)))
+    }
+
     pub(crate) fn run(&self, line: &str) -> Output {
-        self.command(&Vec::from_iter(line.split(' '))).output().unwrap()
+        self.command_of(line).output().unwrap()
     }
 
     #[track_caller]
     pub(crate) fn gc(&self, line: &str) -> Value {
-        succeed(&mut self.command(&Vec::from_iter(line.split(' '))))
+        succeed(&mut self.command_of(line))
     }
 
     /// The message and hint of a command that must fail with `code`.
@@ -324,6 +338,17 @@ impl City {
     }
 }
 
+fn recordings_in<T: DeserializeOwned>(dir: &Path) -> Vec<Vec<T>> {
+    let frames = |tape: String| {
+        tape.split_inclusive('\n')
+            .filter(|line| line.ends_with('\n'))
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
+    };
+    let tapes = fs::read_dir(dir).into_iter().flatten();
+    tapes.map(|tape| frames(text(&fs::read(tape.unwrap().path()).unwrap()))).collect()
+}
+
 #[track_caller]
 pub(crate) fn succeed(command: &mut Command) -> Value {
     let output = command.arg("--json").output().unwrap();
@@ -345,6 +370,9 @@ impl Drop for City {
             );
             for tape in self.recordings() {
                 gc_model::replay(&tape).unwrap();
+            }
+            for tape in recordings_in(&self.dir.path().join("city-tapes")) {
+                gc_core::city::tape::replay(tape).unwrap();
             }
         }
     }

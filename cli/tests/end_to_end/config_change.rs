@@ -52,7 +52,7 @@ fn with_auto_reload_off_an_edit_waits_for_reload() {
 }
 
 #[test]
-fn f12_what_is_not_drift_restarts_nothing() {
+fn what_is_not_drift_restarts_nothing() {
     let body = format!("{SCRIBE}work_dir = 'desk'\npre_start = ['date > stamp']\n");
     let city = City::new(&body).start();
     city.gc("session new helper --alias one");
@@ -66,7 +66,7 @@ fn f12_what_is_not_drift_restarts_nothing() {
 }
 
 #[test]
-fn f14_a_broken_config_leaves_the_last_good_one_in_force_for_everyone() {
+fn a_broken_config_leaves_the_last_good_one_in_force_for_everyone() {
     let city = City::new(&format!("workspace.includes = ['crew']\n{MAYOR}"));
     city.write("crew/pack.toml", "");
     city.gc("start");

@@ -94,7 +94,7 @@ fn a_controller_whose_state_is_moved_away_ends_and_starts_no_duplicate() {
 }
 
 #[test]
-fn f3_a_start_is_made_again_if_the_controller_dies_before_the_runtime_exists() {
+fn a_start_is_made_again_if_the_controller_dies_before_the_runtime_exists() {
     let city =
         City::new(&format!("session.setup_timeout = '5m'\n{SCRIBE}pre_start = ['{}']", gate("go")))
             .start();
@@ -109,7 +109,7 @@ fn f3_a_start_is_made_again_if_the_controller_dies_before_the_runtime_exists() {
 }
 
 #[test]
-fn f3_a_runtime_is_adopted_if_the_controller_dies_before_promoting_it() {
+fn a_runtime_is_adopted_if_the_controller_dies_before_promoting_it() {
     let city = City::new(&format!(
         "session.setup_timeout = '5m'\n{SCRIBE}session_setup = ['{}']",
         gate("go")
@@ -126,7 +126,7 @@ fn f3_a_runtime_is_adopted_if_the_controller_dies_before_promoting_it() {
 }
 
 #[test]
-fn f6_a_half_done_close_is_finished_by_the_next_controller_or_by_stop() {
+fn a_half_done_close_is_finished_by_the_next_controller_or_by_stop() {
     let stubborn = r#"start_command = 'trap "touch termed" TERM; echo "$GC_SESSION_ID $$" >> starts; while :; do sleep 0.05; done'"#;
     for successor in ["start", "stop"] {
         let config = |grace| format!("daemon.shutdown_timeout = '{grace}'\n{SCRIBE}{stubborn}");
@@ -146,7 +146,7 @@ fn f6_a_half_done_close_is_finished_by_the_next_controller_or_by_stop() {
 }
 
 #[test]
-fn f13_a_failing_scale_check_keeps_the_workers_and_shows_its_error() {
+fn a_failing_scale_check_keeps_the_workers_and_shows_its_error() {
     let worker = "[[agent]]\nname = 'worker'\nscale_check = '. ./answer'\ndrain_timeout = '1ms'";
     let city = City::new(&format!("daemon.patrol_interval = '50ms'\n{SCRIBE}{worker}"));
     city.write("answer", "echo 3");
@@ -169,7 +169,7 @@ fn f13_a_failing_scale_check_keeps_the_workers_and_shows_its_error() {
     until("a successful 0 drains them", || city.config_status("worker")["active"] == 0);
 }
 
-pub(crate) fn f16_adopts_under_other_temporary_directories(runtime: &'static str) {
+pub(crate) fn adopts_under_other_temporary_directories(runtime: &'static str) {
     let city = City::under(runtime, MAYOR);
     for name in ["one", "two"] {
         city.write(&format!("{name}/.keep"), "");
@@ -182,11 +182,11 @@ pub(crate) fn f16_adopts_under_other_temporary_directories(runtime: &'static str
 }
 
 #[test]
-fn f16_the_same_processes_are_adopted_under_another_tmpdir() {
-    f16_adopts_under_other_temporary_directories("subprocess");
+fn the_same_processes_are_adopted_under_another_tmpdir() {
+    adopts_under_other_temporary_directories("subprocess");
 }
 
-pub(crate) fn f21_signals_only_its_own(runtime: &'static str) {
+pub(crate) fn signals_only_its_own(runtime: &'static str) {
     let named = |name| format!("[[named_session]]\nname = '{name}'\ntemplate = 'helper'\n");
     let body = format!("[[agent]]\nname = 'helper'\n{}{}", named("w-10"), named("w-1"));
     let (ours, theirs) = (City::under(runtime, &body).start(), City::under(runtime, &body).start());
@@ -203,6 +203,28 @@ pub(crate) fn f21_signals_only_its_own(runtime: &'static str) {
 }
 
 #[test]
-fn f21_a_city_signals_neither_its_namesake_nor_a_similar_name() {
-    f21_signals_only_its_own("subprocess");
+fn a_city_signals_neither_its_namesake_nor_a_similar_name() {
+    signals_only_its_own("subprocess");
+}
+
+/// One reading in ten fails even after it has been tried again.
+#[test]
+#[cfg(all(feature = "portable", target_os = "linux"))]
+#[ignore = "needs a build with the feature `portable`"]
+fn a_process_table_that_fails_costs_no_session_and_no_signal() {
+    let agent = "trap \"echo >>terms; exit\" TERM; echo $GC_SESSION_ID $$ >>starts; while read line; do :; done";
+    let mut city = City::new(&format!(
+        "daemon = {{ patrol_interval = '20ms', shutdown_timeout = '1m' }}
+        agent = [{{ name = 'w', min_active_sessions = 8, start_command = '{agent}' }}]"
+    ));
+    city.env.push(("GC_PORTABLE", "0".into()));
+    city.gc("reconcile");
+    city.start_number(8);
+    city.env.push(("GC_PORTABLE", "80".into()));
+    until("a controller starts", || city.run("start").status.success());
+    city.env.pop();
+    until("a listing fails", || city.read(".gc/controller.log").contains("cannot list"));
+    assert!(city.starts().len() == 8 && city.starts().into_iter().all(is_alive));
+    until("it is stopped", || city.run("stop").status.success());
+    assert_eq!((city.starts().len(), city.read("terms").lines().count()), (8, 8));
 }

@@ -148,3 +148,15 @@ fn a_read_only_store_is_named_as_the_cause() {
         city.assert_mayor_is_unharmed();
     });
 }
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_city_runs_on_a_disk_that_may_hold_no_program() {
+    unshared(&["--map-root-user", "--mount"], || {
+        let city = City::new(MAYOR);
+        let disk = Disk::under(&city);
+        disk.mount(&["-o", "remount,noexec"]);
+        city.gc("start");
+        assert!(is_alive(city.start_number(1)));
+    });
+}

@@ -56,10 +56,10 @@ fn status_fits_the_screen_with_trouble_first() {
     let lines = Vec::from_iter(screen.lines());
     assert!(lines[0].ends_with("gc status") && lines[1].contains("DEGRADED"), "{screen}");
     assert_eq!(
-        lines[2],
-        "! zed should run, and is blocked by config-suspended; see `gc session why zed`"
+        lines[2..4],
+        ["! zed should run, and cannot: agent zed is suspended", "  gc agent resume zed --no-rig"]
     );
-    assert!(lines[5].starts_with("zed ") && lines[5].ends_with("config-suspended"), "{screen}");
+    assert!(lines[6].starts_with("zed ") && lines[6].ends_with("config-suspended"), "{screen}");
 
     let piped = text(&city.run("status").stdout);
     assert_eq!(piped.matches("reserved-unmaterialized").count(), 41);

@@ -49,7 +49,8 @@ fn thirty_two_creations_with_one_key_give_one_session() {
 
     let reordered =
         r#"{"message":"hello","options":{"model":"large"},"name":"bot","kind":"provider"}"#;
-    assert_eq!(api.send("POST /v0/sessions", &KEY, reordered).1["id"], "gc-1");
+    let (_, repeated) = api.send("POST /v0/sessions", &KEY, reordered);
+    assert_eq!((&repeated["id"], &repeated["kind"]), (&json!("gc-1"), &json!("provider")));
     let other = CREATE.replace("hello", "goodbye");
     assert_eq!(api.refusal("POST /v0/sessions", &KEY, &other), "422 idempotency_mismatch");
     assert_eq!(api.send("POST /v0/session/gc-1/messages", &KEY, r#"{"message": "more"}"#).0, 202);
@@ -242,4 +243,41 @@ fn a_bad_request_is_refused_and_stores_nothing() {
         assert_eq!(api.refusal(line, &[], body), expected, "{line} {body}");
     }
     assert_eq!((city.sessions(), city.gc("work list")), (Vec::new(), json!([])));
+}
+
+#[test]
+fn the_tracker_is_there_over_http() {
+    let city = City::serving(SCRIBE);
+    let api = city.api();
+    let urgent =
+        r#"{"title": "a", "card": {"priority": 0, "add_labels": ["x"], "metadata": {"k": 5}}}"#;
+    for _ in 0..2 {
+        assert_eq!(api.send("POST /v0/work", &KEY, urgent).1["id"], "gc-1");
+    }
+    let child = r#"{"title": "b", "blocked_by": ["gc-1"], "card": {"parent": "gc-1"}}"#;
+    assert_eq!(api.expect(201, "POST /v0/work", child)["ready"], false);
+    for filter in ["label=x", "metadata=k%3D5", "priority=0", "ready=true"] {
+        assert_eq!(
+            ids(&api.expect(200, &format!("GET /v0/work?{filter}"), "")),
+            ["gc-1"],
+            "{filter}"
+        );
+    }
+    let cycle = r#"{"card": {"add_dependencies": [{"id": "gc-1.1", "type": "blocks"}]}}"#;
+    assert!(
+        api.expect(400, "PATCH /v0/work/gc-1", cycle)["message"]
+            .as_str()
+            .unwrap()
+            .contains("cycle")
+    );
+    let parked = api.expect(
+        200,
+        "PATCH /v0/work/gc-1",
+        r#"{"assignee": "scribe", "card": {"status": "pinned"}}"#,
+    );
+    assert_eq!([&parked["status"], &parked["tracker_status"]], ["open", "pinned"]);
+    assert_eq!(ids(&api.expect(200, "GET /v0/work?status=pinned&assignee=scribe", "")), ["gc-1"]);
+    api.expect(200, "DELETE /v0/work/gc-1", "");
+    api.expect(404, "GET /v0/work/gc-1", "");
+    assert_eq!(ids(&api.expect(200, "GET /v0/work?ready=true", "")), ["gc-1.1"]);
 }

@@ -179,7 +179,10 @@ pub(crate) fn records(city: &City) -> BTreeMap<String, Value> {
     let record = |line: &str| {
         let line: Value = serde_json::from_str(line).unwrap();
         let record = line["record"].as_object().unwrap().values().next().unwrap().clone();
-        Some((record["id"].as_str()?.to_owned(), record))
+        Some((
+            record["id"].as_str().filter(|_| !line.to_string().contains("gc.v2"))?.to_owned(),
+            record,
+        ))
     };
     text(&city.run("export").stdout).lines().filter_map(record).collect()
 }

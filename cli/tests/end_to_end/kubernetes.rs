@@ -11,7 +11,10 @@ use std::{
     thread,
 };
 
-use gc_stand_in::servers::{IMAGE, Namespace, Servers};
+use gc_stand_in::{
+    Cue, Dialog, StandIn,
+    servers::{IMAGE, Namespace, Servers},
+};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
@@ -100,6 +103,54 @@ fn a_session_is_one_labelled_pod_that_can_be_read_and_typed_into() {
     assert_eq!(next["metadata"]["name"], pod["metadata"]["name"]);
     city.gc("stop");
     assert_eq!(deployment.pods(), [Value::Null; 0]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and a Kubernetes API server"]
+fn an_agent_in_a_pod_is_typed_into_only_at_its_prompt() {
+    let servers = Servers::shared();
+    let deployment = Deployment::new(&servers, "");
+    let (city, stand_in) = (&deployment.city, StandIn::at(&deployment.city.root));
+    let agent = format!(
+        "session.provider = 'k8s'\nsession.k8s.image = '{IMAGE}'\n{}\
+         providers.claude.command = '\"$GC_CITY\"/stand-in/bin/claude'\n{SCRIBE}provider = 'claude'",
+        city.preamble
+    );
+    city.write("city.toml", &agent);
+    stand_in.install("claude");
+    stand_in.cue(Cue::Dialogs(&[Dialog::Trust, Dialog::Permission]));
+    city.gc("start");
+    city.gc("session pin scribe");
+    city.gc("session nudge scribe hello");
+    until("it asks", || city.gc("session show scribe")["activity"] == "asking");
+    assert_eq!(stand_in.starts("scribe")[0].answers, ["Yes, I trust this folder"]);
+    city.gc("session answer scribe no");
+    until("it is delivered", || city.gc("session show scribe")["nudges"] == json!([]));
+    let start = &stand_in.starts("scribe")[0];
+    assert_eq!((&start.answers[1][..], &start.messages[..]), ("2. No", &["hello".to_owned()][..]));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and a Kubernetes API server"]
+fn a_pod_reports_its_own_usage() {
+    let servers = Servers::shared();
+    let deployment = Deployment::new(&servers, "");
+    let (city, stand_in) = (&deployment.city, StandIn::at(&deployment.city.root));
+    let config = format!(
+        "session.provider = 'k8s'\nsession.k8s.image = '{IMAGE}'\n{}budget = [{{ max_tokens = 770, period = 'total' }}]\n\
+         providers.claude.command = '\"$GC_CITY\"/stand-in/bin/claude'\n\
+         {SCRIBE}provider = 'claude'\nenv.CLAUDE_CONFIG_DIR = '{}/in-the-pod'",
+        city.preamble,
+        city.root.display()
+    );
+    city.write("city.toml", &config);
+    stand_in.install("claude");
+    city.gc("start");
+    city.gc("session wake scribe");
+    let recorded = include_str!("../../../tests/agents/transcripts/claude.jsonl");
+    city.write("in-the-pod/projects/desk/key.jsonl", recorded);
+    until("the budget is spent", || text(&city.run("attention").stdout).contains("770 of 770"));
+    assert_eq!(city.gc("costs --by session")["groups"][0]["name"], "gc-1");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! F20: whatever a session is doing, a nudge to it is delivered or shown as failed.
+//! Whatever a session is doing, a nudge to it is delivered or shown as failed.
 
 use gc_stand_in::{Cue, StandIn};
 use rustix::process::Signal;
@@ -46,7 +46,7 @@ fn nudge_while_busy(city: &City, stand_in: &StandIn, message: &str) {
 
 #[test]
 #[ignore = "needs tmux"]
-fn f20_an_idle_session_gets_each_nudge_whole_and_in_order() {
+fn an_idle_session_gets_each_nudge_whole_and_in_order() {
     let (city, stand_in) = city_of("tmux", "claude");
     city.gc("session wake scribe");
     let long = "é long ".repeat(10_000);
@@ -57,7 +57,7 @@ fn f20_an_idle_session_gets_each_nudge_whole_and_in_order() {
 
 #[test]
 #[ignore = "needs tmux"]
-fn f20_a_busy_session_gets_its_nudge_later_from_the_next_controller() {
+fn a_busy_session_gets_its_nudge_later_from_the_next_controller() {
     let (city, stand_in) = city_of("tmux", "claude");
     nudge_while_busy(&city, &stand_in, "hello");
     city.kill_controller();
@@ -71,7 +71,7 @@ fn f20_a_busy_session_gets_its_nudge_later_from_the_next_controller() {
 
 #[test]
 #[ignore = "needs tmux"]
-fn f20_a_waiting_nudge_outlasts_a_stop_and_fails_at_a_close() {
+fn a_waiting_nudge_outlasts_a_stop_and_fails_at_a_close() {
     let (city, stand_in) = city_of("tmux", "claude");
     nudge_while_busy(&city, &stand_in, "hello");
     city.gc("stop");
@@ -86,7 +86,7 @@ fn f20_a_waiting_nudge_outlasts_a_stop_and_fails_at_a_close() {
 
 #[test]
 #[ignore = "needs tmux"]
-fn f20_a_sleeping_or_restarting_session_gets_its_nudge_once_it_is_ready() {
+fn a_sleeping_or_restarting_session_gets_its_nudge_once_it_is_ready() {
     let (city, stand_in) = city_of("tmux", "claude");
     nudge(&city, "asleep");
     city.kill_controller();
@@ -125,12 +125,12 @@ fn an_agentless_session_is_started_again(runtime: &'static str) {
 }
 
 #[test]
-fn f20_a_nudge_passes_over_a_wrapper_whose_agent_has_gone() {
+fn a_nudge_passes_over_a_wrapper_whose_agent_has_gone() {
     an_agentless_session_is_started_again("subprocess");
 }
 
 #[test]
 #[ignore = "needs tmux"]
-fn f20_a_nudge_passes_over_a_pane_whose_agent_has_gone() {
+fn a_nudge_passes_over_a_pane_whose_agent_has_gone() {
     an_agentless_session_is_started_again("tmux");
 }

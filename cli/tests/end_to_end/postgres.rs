@@ -18,7 +18,7 @@ pub(crate) fn credentials(servers: &Servers) -> Vec<(&'static str, String)> {
     vec![("GC_STORE_PASSWORD", servers.read("password")), ("GC_STORE_CA", servers.read("ca.pem"))]
 }
 
-fn city_on(servers: &Servers, database: &Database, body: &str) -> City {
+pub(crate) fn city_on(servers: &Servers, database: &Database, body: &str) -> City {
     let mut city = City::empty("subprocess");
     (city.preamble, city.env) = (format!("store.url = '{}'\n", database.url), credentials(servers));
     city.configure(body);
@@ -98,9 +98,27 @@ fn a_server_that_cannot_be_trusted_or_entered_gives_the_cause() {
         assert!(!told.contains("hunter2"), "{told}");
     }
     city.gc("sling mayor job");
-    database.sql("UPDATE gc_store SET format = 2");
+    database.sql("UPDATE gc_store SET format = 3");
     assert!(city.refused("status", "store_failed").contains("use a newer `gc`"));
+    database.sql("UPDATE gc_store SET format = 2");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_store_of_format_1_is_migrated_by_its_next_controller_alone() {
+    let servers = Servers::shared();
+    let database = servers.database();
+    let body = format!("{SCRIBE}nudge = 'hello'");
+    let city = city_on(&servers, &database, &body);
+    city.gc("reload");
     database.sql("UPDATE gc_store SET format = 1");
+    city.gc("sling scribe job");
+    city.gc("status");
+    assert_eq!(database.sql("SELECT format FROM gc_store"), "1\n");
+    city.gc("start");
+    until("its first message arrives", || city.read("heard-gc-1").starts_with("hello\n"));
+    assert_eq!(database.sql("SELECT format FROM gc_store"), "2\n");
+    assert!(text(&city.run("export").stdout).contains("gc.v2"));
 }
 
 #[test]
@@ -352,4 +370,29 @@ fn a_commit_whose_answer_is_lost_is_applied_once() {
         created.push(serde_json::from_slice::<Value>(&output.stdout).unwrap());
         assert_eq!(city.gc("work list"), json!(created));
     }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and PgBouncer"]
+fn a_pooler_serves_in_session_mode_and_is_refused_in_transaction_mode() {
+    let servers = Servers::shared();
+    servers.database().sql("CREATE DATABASE pooled");
+    let mut city = City::empty("subprocess");
+    let mut put_behind = |pool: &str| {
+        let port = servers.read("pgbouncer.port");
+        city.preamble = format!("store.url = 'postgres://gc@127.0.0.1:{port}/{pool}'\n");
+        city.configure(MAYOR);
+        let output = city.run("start");
+        (output.status.success(), text(&output.stderr))
+    };
+    for (pool, words) in [
+        ("by_transaction", "transaction mode"),
+        ("by_session?options=-csearch_path%3Dother", "ALTER ROLE"),
+    ] {
+        let (has_started, told) = put_behind(pool);
+        assert!(!has_started && told.contains(words), "{told}");
+    }
+    assert!(put_behind("by_session").0);
+    city.start_number(1);
+    city.assert_mayor_is_unharmed();
 }

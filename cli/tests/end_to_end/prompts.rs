@@ -50,7 +50,9 @@ fn a_prompt_gets_its_variables_functions_and_fragments() {
          gc: gc hook; gc sling template:web-shop/crew.cook {}\n\
          hello web-shop {{\n\n1\n\n2"
     );
-    assert_eq!(city.gc("config check")["warnings"], json!([]));
+    let warnings = city.gc("config check")["warnings"].clone();
+    let is_of_the_unknown = |it: &serde_json::Value| it.as_str().unwrap().contains("`.Unheard`");
+    assert_eq!(Vec::from_iter(warnings.as_array().unwrap().iter().map(is_of_the_unknown)), [true]);
 }
 
 #[test]

@@ -6,10 +6,10 @@ use gc_stand_in::{Cue, Dialog, StandIn, Start};
 
 use crate::city::{City, SCRIBE, eventually, succeed, text, until};
 
-const PROMPT: &str = "- Say \"$HOME\"; it's `text`.\nSecond line.";
+pub(crate) const PROMPT: &str = "- Say \"$HOME\"; it's `text`.\nSecond line.";
 
 /// Starts `city`, with the stand-in on its `PATH` as `program`.
-fn start_with(city: &City, program: &str) -> StandIn {
+pub(crate) fn start_with(city: &City, program: &str) -> StandIn {
     let stand_in = StandIn::at(&city.root);
     stand_in.install(program);
     let path = env::var_os("PATH").unwrap();
@@ -24,7 +24,7 @@ fn configure(city: &City, provider: &str, keys: &str) {
 }
 
 /// A tmux city whose on-demand `scribe` runs `provider`, with `keys` on its agent.
-fn city_of(provider: &str, keys: &str) -> (City, StandIn) {
+pub(crate) fn city_of(provider: &str, keys: &str) -> (City, StandIn) {
     let city = City::empty("tmux");
     city.write("prompt.md", PROMPT);
     configure(&city, provider, keys);
@@ -33,7 +33,7 @@ fn city_of(provider: &str, keys: &str) -> (City, StandIn) {
 }
 
 #[track_caller]
-fn start_number(stand_in: &StandIn, count: usize) -> Start {
+pub(crate) fn start_number(stand_in: &StandIn, count: usize) -> Start {
     eventually(&format!("{count} starts"), || stand_in.starts("scribe").get(count - 1).cloned())
 }
 
@@ -43,14 +43,14 @@ fn value<'a>(start: &'a Start, flag: &str) -> Option<&'a str> {
 
 /// The key of a start that began a conversation, and was given the prompt.
 #[track_caller]
-fn new_key(start: &Start) -> String {
+pub(crate) fn new_key(start: &Start) -> String {
     assert!(start.args.last().unwrap().contains(PROMPT), "{:?}", start.args);
     assert_eq!(value(start, "--resume"), None);
     value(start, "--session-id").unwrap().into()
 }
 
 #[track_caller]
-fn resumed_key(start: &Start) -> String {
+pub(crate) fn resumed_key(start: &Start) -> String {
     assert!(!start.args.concat().contains(PROMPT), "{:?}", start.args);
     assert_eq!(value(start, "--session-id"), None);
     value(start, "--resume").unwrap().into()
@@ -107,7 +107,7 @@ fn restart_under(cue: Cue) -> (String, Vec<Start>) {
 
 #[test]
 #[ignore = "needs tmux"]
-fn f10_a_key_that_is_always_rejected_gives_way_to_a_fresh_conversation() {
+fn a_key_that_is_always_rejected_gives_way_to_a_fresh_conversation() {
     let (key, starts) = restart_under(Cue::RejectResume(None));
     let (fresh, rejected) = starts.split_last().unwrap();
     assert_eq!(Vec::from_iter(rejected.iter().map(resumed_key)), [key.as_str(); 3]);
@@ -116,7 +116,7 @@ fn f10_a_key_that_is_always_rejected_gives_way_to_a_fresh_conversation() {
 
 #[test]
 #[ignore = "needs tmux"]
-fn f10_a_key_that_is_rejected_once_keeps_its_conversation() {
+fn a_key_that_is_rejected_once_keeps_its_conversation() {
     let (key, starts) = restart_under(Cue::RejectResume(Some(1)));
     assert_eq!(Vec::from_iter(starts.iter().map(resumed_key)), [key.as_str(); 2]);
 }
@@ -144,7 +144,7 @@ fn permission_checks_go_only_when_the_config_says_so() {
     city.gc("session wake scribe");
     let start = start_number(&stand_in, 1);
     assert!(start.args.contains(&"--dangerously-skip-permissions".into()), "{:?}", start.args);
-    assert_eq!(start.answers, ["1. Yes, I trust this folder", "2. Yes, I accept"]);
+    assert_eq!(start.answers, ["Yes, I trust this folder", "Yes, I accept"]);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The systemd unit in `contrib`.
+//! The systemd unit and the launchd job in `contrib`.
 
 use std::{
     fs,
@@ -57,4 +57,16 @@ fn systemd_finds_no_fault_in_the_unit() {
         verify.env("HOME", home.path()).env("XDG_RUNTIME_DIR", home.path()).output().unwrap();
     let said = text(&output.stderr);
     assert!(output.status.success() && !said.contains("gc@"), "{said}");
+}
+
+#[test]
+fn the_launchd_job_runs_a_controller_that_gc_stop_ends_well() {
+    let job = include_str!("../../../contrib/gc.plist");
+    let line = job.split_once("<string>exec gc ").unwrap().1.split_once('<').unwrap().0;
+    let city = City::new(MAYOR);
+    let mut command = city.command(&Vec::from_iter(line.split(' ')));
+    let mut controller = command.current_dir(&city.root).stdout(Stdio::null()).spawn().unwrap();
+    city.start_number(1);
+    city.gc("stop");
+    assert!(controller.wait().unwrap().success(), "or `KeepAlive` would undo the stop");
 }

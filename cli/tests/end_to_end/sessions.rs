@@ -143,7 +143,7 @@ fn a_session_can_tell_a_resumed_conversation_from_a_new_one() {
 }
 
 #[test]
-fn f1_an_uncapped_always_session_is_started_once() {
+fn an_uncapped_always_session_is_started_once() {
     let city = City::new(MAYOR).start();
     (0..3).for_each(|_| city.pass("mayor"));
     assert!(is_alive(city.start_number(1)));
@@ -151,7 +151,7 @@ fn f1_an_uncapped_always_session_is_started_once() {
 }
 
 #[test]
-fn f4_a_slow_start_that_is_written_to_meanwhile_is_one_start() {
+fn a_slow_start_that_is_written_to_meanwhile_is_one_start() {
     let city = City::new(&format!(
         "session.setup_timeout = '5m'\n{SCRIBE}pre_start = ['{}']\n[[agent]]\nname = 'other'",
         gate("go")
@@ -168,7 +168,7 @@ fn f4_a_slow_start_that_is_written_to_meanwhile_is_one_start() {
 }
 
 #[test]
-fn f5_a_start_that_lands_after_a_close_or_suspend_is_stopped() {
+fn a_start_that_lands_after_a_close_or_suspend_is_stopped() {
     for (command, state) in
         [("session close gc-1 --no-wait", "closed"), ("session suspend gc-1", "suspended")]
     {
@@ -187,7 +187,7 @@ fn f5_a_start_that_lands_after_a_close_or_suspend_is_stopped() {
 }
 
 #[test]
-fn f7_waking_a_session_of_a_suspended_agent_names_the_blocker() {
+fn waking_a_session_of_a_suspended_agent_names_the_blocker() {
     let city = City::new(&format!("{SCRIBE}suspended = true")).start();
     assert!(city.refused("session wake scribe", "session_blocked").contains("config-suspended"));
     city.gc("agent resume helper");
@@ -195,7 +195,7 @@ fn f7_waking_a_session_of_a_suspended_agent_names_the_blocker() {
 }
 
 #[test]
-fn f22_no_agent_sees_the_identity_of_the_shell_that_started_the_controller() {
+fn no_agent_sees_the_identity_of_the_shell_that_started_the_controller() {
     let body = "[[agent]]\nname = 'helper'\nstart_command = 'env > .env; mv .env env; exec cat'\nenv = { GREETING = '${GC_UNSET:-hi} $WHO$GC_NEITHER' }";
     let city = City::new(body);
     let stale = [

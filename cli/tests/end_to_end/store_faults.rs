@@ -112,11 +112,10 @@ fn a_store_that_is_moved_away_is_not_replaced_while_its_log_is_left() {
     assert_eq!(city.gc("work list")[0], kept);
 }
 
-#[cfg(target_os = "linux")]
 mod lost {
     use super::*;
 
-    /// It writes more than the pump of a log copies in one round.
+    /// It writes more than a log holds.
     const TALKER: &str = r#"start_command = 'echo "$GC_SESSION_ID $$" >> starts; until [ -e talk ]; do sleep 0.02; done; dd if=/dev/zero bs=4096 count=3000 && touch talked && exec cat'"#;
 
     fn runs_on_until_it_is_stopped(runtime: &'static str, lose: fn(&City)) {

@@ -27,7 +27,7 @@ const CONFIG: &str = "
 daemon.max_restarts = 2
 rigs = [{ name = 'app', path = '.' }]
 agent = [
-    { name = 'helper', env.TONE = 'dry', idle_timeout = '1h' },
+    { name = 'helper', env.TONE = 'dry', idle_timeout = '1h', nudge = 'hello' },
     { name = 'worker', dir = 'app', max_active_sessions = 1, scale_check = 'echo 1' },
     { name = 'broken', start_command = 'echo oh no; exit 3' },
 ]
@@ -60,7 +60,11 @@ fn write_fixture(version: i64) {
         "sling mayor owned",
         "sling template:app/worker routed",
         &format!("work create second --blocked-by {}", first.as_str().unwrap()),
-        &format!("work close {}", city.gc("work create done")["id"].as_str().unwrap()),
+        &format!("work update {} --max-tokens 5", first.as_str().unwrap()),
+        &format!(
+            "work close {} --reason early",
+            city.gc("work create done")["id"].as_str().unwrap()
+        ),
         "agent suspend broken",
     ] {
         city.gc(line);
@@ -116,7 +120,8 @@ fn assert_opens_whole(version: i64) {
 
     // What an export does not show: the journal, the indexes, the config and the requests.
     let mut store = CityDir::at(&city.root).unwrap().store().unwrap();
-    assert_eq!(store.journal_after(0, u32::MAX).unwrap().len(), usize::try_from(events).unwrap());
+    let printed = text(&city.run("events --json").stdout);
+    assert_eq!(printed.lines().count(), usize::try_from(events).unwrap());
     let read = store.read(|snapshot| {
         for record in transfer::parse("export", &now).unwrap().native {
             record.postings(|index, _| {
@@ -134,6 +139,30 @@ fn assert_opens_whole(version: i64) {
     until("the mayor is back", || city.once("mayor", "active")["epoch"] != mayor["epoch"]);
     assert_eq!(city.gc("session show mayor")["id"], mayor["id"]);
     city.assert_store_is_sound();
+}
+
+#[test]
+fn a_store_is_migrated_only_under_the_controllers_lock() {
+    let city = city_of(1);
+    let format = || city.database().pragma_query_value(None, "user_version", |row| row.get(0));
+    for line in ["status", "sling mayor more", "session show mayor", "export", "costs"] {
+        assert!(city.run(line).status.success(), "{line}");
+    }
+    assert!(text(&city.run("attention").stdout).contains("wreck"));
+    let other = City::new(CONFIG);
+    fs::create_dir(other.root.join(".gc")).unwrap();
+    other.gc("reload");
+    other.database().pragma_update(None, "user_version", 1).unwrap();
+    fs::copy(fixture(2, "jsonl"), other.root.join("new.jsonl")).unwrap();
+    // The controller that holds the lock may be an older one, which could not read the new format.
+    let seat =
+        gc_adapters::presence::Seat::take(&gc_adapters::city::CityDir::at(&other.root).unwrap());
+    assert!(other.refused("import new.jsonl", "store_failed").contains("a controller"));
+    assert_eq!((format(), other.sessions().len()), (Ok(1), 0));
+    drop(seat);
+    other.gc("import new.jsonl");
+    city.gc("start");
+    assert_eq!(format(), Ok(2));
 }
 
 fn tables(city: &City) -> String {

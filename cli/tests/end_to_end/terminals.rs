@@ -3,6 +3,7 @@
 use std::{env, fs, os::unix::fs::PermissionsExt, process::Command};
 
 use gc_core::tape::Frame;
+use gc_stand_in::StandIn;
 use serde_json::json;
 
 use crate::{
@@ -94,7 +95,7 @@ fn a_city_of_packs_and_rigs_runs_and_leaves_no_process() {
 
 #[test]
 #[ignore = "needs tmux"]
-fn f11_a_dead_pane_is_a_death_whose_last_output_is_kept() {
+fn a_dead_pane_is_a_death_whose_last_output_is_kept() {
     let city = City::under(
         "tmux",
         &format!("{SCRIBE}start_command = 'read -r line; echo \"dying of $line\"; exit 7'"),
@@ -109,7 +110,7 @@ fn f11_a_dead_pane_is_a_death_whose_last_output_is_kept() {
 
 #[test]
 #[ignore = "needs tmux"]
-fn f15_nothing_stops_or_starts_while_tmux_cannot_be_asked() {
+fn nothing_stops_or_starts_while_tmux_cannot_be_asked() {
     let city = City::under(
         "tmux",
         &format!("{MAYOR}\n[[named_session]]\nname = 'scribe'\ntemplate = 'helper'"),
@@ -133,14 +134,14 @@ fn f15_nothing_stops_or_starts_while_tmux_cannot_be_asked() {
 
 #[test]
 #[ignore = "needs tmux"]
-fn f16_the_same_panes_are_adopted_under_another_tmux_tmpdir() {
-    controller::f16_adopts_under_other_temporary_directories("tmux");
+fn the_same_panes_are_adopted_under_another_tmux_tmpdir() {
+    controller::adopts_under_other_temporary_directories("tmux");
 }
 
 #[test]
 #[ignore = "needs tmux"]
-fn f21_a_city_kills_no_pane_of_its_namesake_or_of_a_similar_name() {
-    controller::f21_signals_only_its_own("tmux");
+fn a_city_kills_no_pane_of_its_namesake_or_of_a_similar_name() {
+    controller::signals_only_its_own("tmux");
 }
 
 #[test]
@@ -171,7 +172,7 @@ fn a_change_of_runtime_provider_duplicates_nothing() {
 
 #[test]
 #[ignore = "needs tmux"]
-fn f23_a_start_calls_tmux_once_and_a_patrol_never() {
+fn a_start_calls_tmux_once_and_a_patrol_never() {
     let city = City::under("tmux", &format!("daemon.patrol_interval = '20ms'\n{MAYOR}"));
     start_with_a_watched_tmux(&city);
     city.once("mayor", "active");
@@ -182,6 +183,34 @@ fn f23_a_start_calls_tmux_once_and_a_patrol_never() {
     let before = listings();
     until("ten patrols", || listings() > before + 10);
     assert_eq!(city.read("calls").lines().count(), 1);
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn a_hundred_idle_agents_cost_no_write_and_no_process() {
+    let city = City::empty("tmux");
+    let program = StandIn::at(&city.root).install("claude");
+    let provider = format!("providers.claude.command = '\"{}\"'", program.display());
+    let agent = "agent = [{ name = 'a', provider = 'claude', min_active_sessions = 100 }]";
+    let settings = "daemon.patrol_interval = '50ms'\nsession.startup_timeout = '10m'";
+    city.write("city.toml", &format!("{provider}\n{agent}\n{settings}"));
+    start_with_a_watched_tmux(&city);
+    until("all are idle", || {
+        city.sessions().iter().filter(|session| session["activity"] == "idle").count() == 100
+    });
+    let count = |is_it: fn(&Frame) -> bool| {
+        city.recordings().iter().flatten().filter(|it| is_it(it)).count()
+    };
+    let costs = || {
+        let wal = fs::metadata(city.root.join(".gc/store.db-wal")).unwrap();
+        (city.read("calls").lines().count(), wal.modified().unwrap())
+    };
+    // The last looks of the starts may still be under way, so a quiet stretch is waited for.
+    until("forty patrols cost nothing", || {
+        let (before, patrols) = (costs(), count(|frame| matches!(frame, Frame::Observed(_))));
+        until("forty patrols", || count(|it| matches!(it, Frame::Observed(_))) > patrols + 40);
+        costs() == before
+    });
 }
 
 #[test]

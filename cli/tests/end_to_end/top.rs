@@ -1,14 +1,16 @@
 //! `gc top`, in a real terminal.
 
 use gc_adapters::controller::RECORD_VARIABLE;
+use gc_stand_in::{Cue, Dialog};
 use rustix::process::Signal;
 
 use crate::{
     city::{City, MAYOR, SCRIBE, gate, is_alive, signal, succeed, until},
+    providers::{city_of, start_number},
     user::{PROMPT, User},
 };
 
-const KEYS: &str = "p peek a attach w wake s suspend / filter q quit";
+const KEYS: &str = "p peek a attach w wake s suspend ! attention / filter q quit";
 
 fn top(city: &City) -> User<'_> {
     let user = User::at_prompt(city);
@@ -44,7 +46,7 @@ fn every_pane_fits_80_by_24_and_every_key_acts() {
     for words in [
         "gc-1: routed to mule",
         "City test: controller",
-        "> scribe - reserved nothing asks for it",
+        "> scribe - reserved - nothing asks for it",
         "helper 0/2 0",
         "mule 0 1 suspended",
         r"gc-1 mule haul \u{1b}[2J",
@@ -60,7 +62,7 @@ fn every_pane_fits_80_by_24_and_every_key_acts() {
     city.gc("session nudge scribe dictated");
     user.sees("dictated");
     user.presses(&["q", "s"]);
-    user.sees("> scribe gc-2 suspended hold: an operator suspended the session");
+    user.sees("> scribe gc-2 suspended - hold: an operator suspended the session");
     user.presses(&["p"]);
     user.sees("session scribe (gc-2) is not running");
 
@@ -108,7 +110,7 @@ fn five_hundred_sessions_scroll_and_filter_with_trouble_first() {
     user.presses(&["s"]);
     until("it is held", || city.gc("session show gc-250")["held"] == true);
     user.presses(&["Home"]);
-    user.sees("> hand-7 gc-7 suspended hold:");
+    user.sees("> hand-7 gc-7 suspended - hold:");
 
     for [columns, rows] in [["1", "1"], ["20", "5"], ["200", "60"]] {
         user.tmux(&["resize-window", "-x", columns, "-y", rows]);
@@ -152,4 +154,24 @@ fn ctrl_c_ends_the_wait_for_a_session_to_attach_to() {
     until("it has ended", || !is_alive(city.read("top.pid").trim().parse().unwrap()));
     city.write("up", "");
     city.once("scribe", "active");
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn it_answers_a_question_and_retries_an_item() {
+    let worker = "[[agent]]\nname = 'worker'\nstart_command = 'gc hook --claim'\nmax_attempts = 1";
+    let (city, stand_in) = city_of("claude", worker);
+    stand_in.cue(Cue::Dialogs(&[Dialog::Permission]));
+    city.gc("session pin scribe");
+    let item = city.gc("sling template:worker job")["id"].as_str().unwrap().to_owned();
+    let shown = || city.gc(&format!("work show {item}"));
+    until("it is set aside", || shown()["set_aside"] == "attempts");
+    let user = top(&city);
+    user.sees("scribe asks: ");
+
+    user.presses(&["!", "2"]);
+    until("it has its answer", || start_number(&stand_in, 1).answers == ["2. No"]);
+    user.sees_that("the question has gone", |screen| !screen.contains("Do you want to proceed? ["));
+    user.presses(&["Down", "r"]);
+    until("it has had another attempt", || shown()["attempts"][1].is_object());
 }

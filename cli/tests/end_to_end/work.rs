@@ -110,7 +110,7 @@ fn a_stray_cannot_act() {
 }
 
 #[test]
-fn f2_a_start_that_spans_several_passes_is_one_worker() {
+fn a_start_that_spans_several_passes_is_one_worker() {
     let city = City::new(&format!(
         "session.setup_timeout = '5m'\n{SCRIBE}[[agent]]\nname = 'worker'\npre_start = ['{}']",
         gate("go")
@@ -125,7 +125,7 @@ fn f2_a_start_that_spans_several_passes_is_one_worker() {
 }
 
 #[test]
-fn f8_an_owner_runs_again_after_stop_and_start() {
+fn an_owner_runs_again_after_stop_and_start() {
     let city = City::new(SCRIBE).start();
     city.gc("sling scribe minutes");
     city.once("scribe", "active");
@@ -136,7 +136,7 @@ fn f8_an_owner_runs_again_after_stop_and_start() {
 }
 
 #[test]
-fn f9_a_failing_pre_start_is_tried_a_handful_of_times_across_a_controller_restart() {
+fn a_failing_pre_start_is_tried_a_handful_of_times_across_a_controller_restart() {
     let city = City::new("daemon.max_restarts = 3\n[[agent]]\nname = 'worker'\npre_start = ['echo no disk >&2; false']").start();
     city.gc("sling template:worker job");
     until("two waves have failed", || city.config_status("worker")["failures"].as_u64() >= Some(2));
@@ -149,7 +149,7 @@ fn f9_a_failing_pre_start_is_tried_a_handful_of_times_across_a_controller_restar
 }
 
 #[test]
-fn f17_of_two_workers_that_claim_one_item_one_gets_it() {
+fn of_two_workers_that_claim_one_item_one_gets_it() {
     let city =
         City::new("[[agent]]\nname = 'worker'\nmin_active_sessions = 2\nmax_active_sessions = 2");
     city.gc("reconcile");
@@ -175,7 +175,7 @@ fn f17_of_two_workers_that_claim_one_item_one_gets_it() {
 }
 
 #[test]
-fn f19_a_worker_that_dies_with_work_resumes_or_doctor_names_the_work() {
+fn a_worker_that_dies_with_work_resumes_or_doctor_names_the_work() {
     let city = City::new("daemon.max_restarts = 2\n[[agent]]\nname = 'worker'").start();
     city.gc("sling template:worker job");
     city.once("gc-2", "active");

@@ -7,7 +7,7 @@ while item=$(gc hook --claim); do
   title=${item#* }
   echo "working on $title"
   sleep 2
-  gc work close "$id"
-  gc mail send reviewer --notify -m "$GC_AGENT finished: $title"
+  gc work close "$id" >/dev/null
+  gc mail send reviewer --notify -m "$GC_AGENT finished: $title" >/dev/null
 done
 gc runtime drain-ack

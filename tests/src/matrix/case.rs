@@ -45,6 +45,9 @@ pub struct Case {
     /// The starting mail.
     #[serde(default)]
     pub mail: Vec<MailSeed>,
+    /// Further starting records, as lines of an export.
+    #[serde(default)]
+    pub lines: Vec<String>,
     /// What happens.
     #[serde(default, rename = "step")]
     pub steps: Vec<Step>,

@@ -29,7 +29,7 @@ impl Words {
         self.0.extract_if(.., |word| word == name).count() > 0
     }
 
-    fn option(&mut self, name: &str) -> Option<String> {
+    pub(super) fn option(&mut self, name: &str) -> Option<String> {
         let position = self
             .0
             .iter()
@@ -50,9 +50,31 @@ pub fn surfaces_of(step: &Step) -> Vec<Registration> {
     idempotency(&mut words);
     match words.as_strs().as_slice() {
         ["doctor"] => vec![surface::DOCTOR.registration],
+        ["session", "answer", ..] => vec![surface::ANSWER.registration],
+        ["session", "logs", _] => vec![surface::LOGS.registration],
+        ["agent", "retry", _] => vec![surface::AGENT_RETRY.registration],
+        ["bd", "list", "--assignee", ..] => vec![surface::OWNER_FILTER.registration],
+        ["runtime", "drain", _] => vec![surface::DRAIN.registration],
+        ["handoff", _, "--target", _] => vec![surface::HANDOFF.registration],
+        ["bare", "sling", ..] => vec![surface::SLING_DIALECT.registration],
+        ["screen", _] => vec![surface::SCREEN.registration],
         ["resolve", "compatibility", _] => vec![surface::STORED_OWNER.registration],
         _ => command(words, step).map(|command| command.surfaces()).unwrap_or_default(),
     }
+}
+
+/// The words of a step as they would be typed after `gc`, with their meaning, if they are a command.
+pub fn command_of(step: &Step) -> Option<(Vec<String>, Command)> {
+    let mut words = Words::of(step).ok()?;
+    // These two are for the matrix itself.
+    words.flag("--wait");
+    words.flag("--hold");
+    if words.0.first()? == "begin" {
+        words.0.drain(..2);
+    }
+    let typed = words.0.clone();
+    idempotency(&mut words);
+    Some((typed, command(words, step).ok()?))
 }
 
 /// Takes `--key`. The other words are the request.

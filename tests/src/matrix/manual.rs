@@ -2,7 +2,7 @@
 
 use super::Case;
 
-const HEADING: &str = "| Rule | Cases |";
+const HEADING: &str = "| Rule | Properties | Cases |";
 
 /// Checks that each row of each table of rules in `page` names cases, and that all of them exist.
 pub fn check_manual(page: &str, cases: &[Case]) -> Result<(), String> {

@@ -1,5 +1,6 @@
 //! Runs the matrix's cases.
 
+pub mod agents;
 mod case;
 mod compare;
 mod grammar;
@@ -13,16 +14,18 @@ mod wire;
 
 use gc_adapters::store::Store;
 use gc_core::store::MemoryStore;
+use serde_json::Value;
 
 use self::wire::Wire;
 pub use self::{
     case::{Case, Step, load_cases, parse_cases},
-    grammar::surfaces_of,
+    grammar::{command_of, surfaces_of},
     manual::check_manual,
     product::check_product,
     route::{check_routes, has_route},
     stage::Stage,
 };
+use crate::Fallible;
 
 /// Plays `case` against the empty `store`. A red case must fail.
 pub fn run(case: &Case, store: impl Store) -> Result<(), String> {
@@ -46,9 +49,14 @@ fn judge(case: &Case, played: Result<(), String>) -> Result<(), String> {
 fn play_steps(case: &Case, store: impl Store, wire: Option<Wire>) -> Result<(), String> {
     let mut stage = Stage::new(case, store).map_err(|error| format!("setting up: {error}"))?;
     stage.wire = wire;
+    check_steps(case, |step| stage.play(step))
+}
+
+/// Has `play` perform each step, and compares what it leaves behind with what is expected.
+fn check_steps(case: &Case, mut play: impl FnMut(&Step) -> Fallible<Value>) -> Result<(), String> {
     for (step, number) in case.steps.iter().zip(1..) {
         let heading = format!("step {number}: {}", step.action);
-        let actual = stage.play(step).map_err(|error| format!("{heading}\n  {error}"))?;
+        let actual = play(step).map_err(|error| format!("{heading}\n  {error}"))?;
         let mut lines = compare::differences(&step.expect, &actual);
         if actual["error"].as_str() != step.error.as_deref() {
             let expected = step.error.as_deref().unwrap_or("success");

@@ -5,20 +5,28 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::{
-    Case, Step,
+    Case, Step, agents,
     grammar::{self, Words},
 };
 
-/// The routes that only read, and have no step of their own. The end-to-end tests call them.
-const WITHOUT_A_CASE: [&str; 8] = [
+/// The routes that only read or give a directive, and have no step of their own. The end-to-end tests
+/// call them.
+const WITHOUT_A_CASE: [&str; 15] = [
     "get /health",
     "get /openapi.json",
+    "post /v0/agent/{id}/retry",
+    "get /v0/attention",
+    "get /v0/costs",
     "get /v0/doctor",
     "get /v0/events/stream",
     "get /v0/extmsg/bindings",
+    "get /v0/session/{id}/logs",
     "get /v0/status",
     "get /v0/work",
+    "delete /v0/work/{id}",
     "get /v0/work/{id}",
+    "post /v0/work/{id}/budget",
+    "post /v0/work/{id}/retry",
 ];
 
 /// One request.
@@ -200,7 +208,9 @@ pub fn check_routes(cases: &[Case]) -> Result<(), String> {
     let mut uncalled = Vec::new();
     for (pattern, item) in document["paths"].as_object().into_iter().flatten() {
         for method in item.as_object().into_iter().flat_map(|item| item.keys()) {
-            if !routes.iter().any(|route| route.method == method && route.pattern == *pattern) {
+            let is_called = routes.iter().any(|it| it.method == method && it.pattern == *pattern)
+                || (pattern == agents::ANSWER_ROUTE && cases.iter().any(agents::has_route));
+            if !is_called {
                 uncalled.push(format!("{method} {pattern}"));
             }
         }

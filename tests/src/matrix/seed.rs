@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use gc_adapters::transfer;
 use gc_core::{
     bead::{Bead, Origin, Run, State, StopReason},
     config::{Config, Fingerprint},
@@ -92,6 +93,9 @@ pub(super) fn seed(
     }
     records.extend(case.work.iter().map(|seed| seed.work(&case.work).into()));
     records.extend(case.mail.iter().map(|seed| seed.mail().into()));
+    if !case.lines.is_empty() {
+        records.extend(transfer::parse("lines", &case.lines.join("\n"))?.native);
+    }
     Ok((records, runtimes))
 }
 

@@ -9,11 +9,11 @@ use gc_core::{
     command::{Ambient, Caller, Command, Invocation, Trigger},
     controller::Role,
     error::Error,
-    legacy::Import,
     resolve::{self, Resolved, surface},
     runtime::Condition,
     store::Key,
     time::{Timestamp, parse_duration},
+    transfer::Import,
 };
 use gc_model::verify::{Bounds, verify};
 use serde_json::{Value, json};
@@ -204,6 +204,7 @@ impl<S: Store> Stage<S> {
                     || matches!(runtime.condition, Condition::Exited(_))
             }),
             ["power-cut"] => city.cut_power(),
+            ["move"] => city.move_directory()?,
             ["reboot"] => city.reboot()?,
             ["advance", period] => city.now = now.after(parse_duration(period)?),
             ["jump", "forward", period] => city.jump_to(now.after(parse_duration(period)?)),

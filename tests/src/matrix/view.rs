@@ -3,16 +3,18 @@
 use std::collections::BTreeMap;
 
 use gc_core::{
+    attention::Search,
     bead::Bead,
+    city::{CityView, MemoryCity, attention},
     client::{Client, Request},
     command::Outcome,
     doctor::doctor,
     health::PauseKind,
-    legacy::export,
     runtime::Launch,
     status::status,
     store::{Record, Snapshot},
     time::Timestamp,
+    transfer::export,
     why::Why,
 };
 use serde_json::{Value, json};
@@ -84,6 +86,9 @@ pub(super) fn of_city(
         keys["check_failed"] = json!(config.scale_check_error.is_some());
         (&config.name, keys)
     });
+    let no_details = MemoryCity::default();
+    let entries = attention(CityView::new(snapshot, no_details.view().details), Search::Full, now)?;
+    let entries = entries.into_iter();
     let mut view = json!({
         "beads": {}, "work": {}, "mail": {}, "nudges": {},
         "named": BTreeMap::from_iter(status.named_sessions.iter().map(|named| (&named.identity, named))),
@@ -93,6 +98,7 @@ pub(super) fn of_city(
         "home": snapshot.city_and_config()?.0.home.as_ref().map_or("", |home| &home.name),
         "config_rejected": status.config_error.is_some(),
         "findings": doctor(snapshot, now)?,
+        "attention": Vec::from_iter(entries.map(|entry| format!("{} {}", entry.kind, entry.subject))),
         "running": running,
         "starts": Vec::from_iter(machine.launched.iter().map(|launch| &launch.tag.bead)),
         "stops": machine.stopped,

@@ -126,8 +126,8 @@ impl Wire {
 
 /// Whether the manual's table of errors has `code` under `status`.
 fn is_documented(code: Code, status: u16) -> bool {
-    let rows =
-        include_str!("../../../docs/http.md").lines().filter_map(|row| row.split_once(" | "));
+    let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/http.md"));
+    let rows = manual.iter().flat_map(|it| it.lines()).filter_map(|row| row.split_once(" | "));
     rows.filter(|(statuses, _)| statuses.contains(&status.to_string()))
         .any(|(_, codes)| codes.contains(&format!("`{code}`")))
 }

@@ -7,6 +7,7 @@ use std::{sync::Arc, time::Duration};
 
 use gc_adapters::store::Store;
 use gc_core::{
+    city::relocation,
     client::{self, Client, Presence},
     command::{Invocation, Outcome},
     config::{Config, Fingerprint},
@@ -273,6 +274,14 @@ impl<S: Store> Simulation<S> {
             self.log.extend_from_slice(&commit.writes);
         }
         Ok(verdicts)
+    }
+
+    /// Starts a controller that finds the city's directory moved.
+    pub fn move_directory(&mut self) -> Fallible<()> {
+        self.end_controller();
+        let commit = self.store.read(|snapshot| relocation(snapshot, self.now))??;
+        self.apply(commit.as_slice())?;
+        self.start_controller(Role::Serve)
     }
 
     /// What `gc plan` would say of `offered`.

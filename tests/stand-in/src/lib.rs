@@ -1,8 +1,9 @@
 //! A scripted terminal program that tests run in place of a coding agent.
 //!
-//! Like a real one it puts its terminal in raw mode, asks for bracketed paste, shows `❯` and a
-//! no-break space as its prompt, and takes what precedes Enter as one message. Without a terminal,
-//! each line of input is a message. The message `/exit` ends it with status 0.
+//! It behaves as Claude Code does: it puts its terminal in raw mode, asks for bracketed paste, shows
+//! the same prompt and dialogs, takes what precedes Enter as one message, and keeps a transcript
+//! under `CLAUDE_CONFIG_DIR`. Without a terminal, each line of input is a message.
+//! The message `/exit` ends it with status 0.
 //!
 //! ```text
 //! let stand_in = StandIn::at(city_root);
@@ -40,10 +41,14 @@ pub struct StandIn {
 pub enum Cue<'a> {
     /// A start shows no prompt, and throws its input away, until this is lifted.
     Loading,
-    /// It shows "esc to interrupt" above its prompt until this is lifted.
+    /// It shows "esc to interrupt" below its prompt until this is lifted.
     Busy,
     /// A start shows these before its prompt.
     Dialogs(&'a [Dialog]),
+    /// It opens these at once, one after the other, and lifts this cue itself.
+    Interruption(&'a [Dialog]),
+    /// A start loses the prompt on its command line.
+    LosePrompt,
     /// A start with `--resume` exits with status 1: this many times, or always.
     RejectResume(Option<usize>),
 }
@@ -94,16 +99,20 @@ impl StandIn {
     /// Makes the program available as `name`, which is then also the name of its process.
     pub fn install(&self, name: &str) -> PathBuf {
         let link = self.bin_dir().join(name);
-        symlink(concat!(env!("OUT_DIR"), "/stand-in"), &link).unwrap();
+        if !link.exists() {
+            symlink(concat!(env!("OUT_DIR"), "/stand-in"), &link).unwrap();
+        }
         link
     }
 
     /// Gives a cue, in place of any of its kind.
     pub fn cue(&self, cue: Cue) {
         let text = match cue {
-            Cue::Loading | Cue::Busy | Cue::RejectResume(None) => String::new(),
+            Cue::Loading | Cue::Busy | Cue::LosePrompt | Cue::RejectResume(None) => String::new(),
             Cue::RejectResume(Some(times)) => times.to_string(),
-            Cue::Dialogs(dialogs) => dialogs.iter().map(|dialog| format!("{dialog:?} ")).collect(),
+            Cue::Dialogs(dialogs) | Cue::Interruption(dialogs) => {
+                dialogs.iter().map(|dialog| format!("{dialog:?} ")).collect()
+            }
         };
         fs::write(self.home.join("cue.draft"), text).unwrap();
         fs::rename(self.home.join("cue.draft"), self.file(cue)).unwrap();
@@ -119,6 +128,8 @@ impl StandIn {
             Cue::Loading => "loading",
             Cue::Busy => "busy",
             Cue::Dialogs(_) => "dialogs",
+            Cue::Interruption(_) => "interruption",
+            Cue::LosePrompt => "lose-prompt",
             Cue::RejectResume(_) => "reject-resume",
         })
     }

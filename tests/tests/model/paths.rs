@@ -61,13 +61,13 @@ fn counterexample(name: &str, defect: Defect) -> Case {
 #[test]
 fn sampled_paths_tell_a_store_that_ignores_guards() {
     let mut paths =
-        (0..PATHS_PER_WORLD).map(|seed| sample(world("c2-on-demand"), seed, STEPS_PER_PATH));
+        (0..PATHS_PER_WORLD).map(|seed| sample(world("close-on-demand"), seed, STEPS_PER_PATH));
     assert!(paths.any(|text| matrix::run(&parse(&text), Careless::default()).is_err()));
 }
 
 #[test]
 fn a_lassos_case_fails_while_no_stop_succeeds_and_passes_otherwise() {
-    let mut case = counterexample("c2-always", Defect::StopsIgnored);
+    let mut case = counterexample("close-always", Defect::StopsIgnored);
     assert_eq!(on_sqlite(&case), Ok(()));
     case.steps.insert(0, Step { action: "stops fail".into(), ..Step::default() });
     assert!(on_sqlite(&case).unwrap_err().contains("expected anything but"));
@@ -75,7 +75,7 @@ fn a_lassos_case_fails_while_no_stop_succeeds_and_passes_otherwise() {
 
 #[test]
 fn a_counterexamples_case_fails_while_its_cause_remains_and_passes_without_it() {
-    let case = counterexample("c2-on-demand", Defect::GuardsIgnored);
+    let case = counterexample("close-on-demand", Defect::GuardsIgnored);
     assert!(matrix::run(&case, Careless::default()).unwrap_err().contains("expected anything but"));
     assert_eq!(on_sqlite(&case), Ok(()));
 }

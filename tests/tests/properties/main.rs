@@ -3,6 +3,7 @@
 #[cfg(feature = "postgres")]
 mod concurrency;
 mod explanations;
+mod listings;
 mod pass;
 mod resolver;
 mod store;

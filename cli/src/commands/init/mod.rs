@@ -16,20 +16,18 @@ use serde_json::json;
 
 use crate::output::{Output, Ran, line};
 
-const PROMPTS: [(&str, &str); 3] = [
+const PROVIDER_FILES: [(&str, &str); 4] = [
+    ("packs/rig/pack.toml", include_str!("rig-pack.toml")),
     ("prompts/mayor.template.md", include_str!("mayor.template.md")),
     ("prompts/worker.template.md", include_str!("worker.template.md")),
     ("prompts/shared/commands.template.md", include_str!("commands.template.md")),
 ];
-const PERMISSION_MODE: &str = r#"# With "default", PROVIDER's own settings decide what needs your approval, which you give in
-# `gc session attach`. With "unrestricted" nothing does.
+const PERMISSION_MODE: &str = r#"# With "default", PROVIDER's own settings decide what needs your approval, which you give with
+# `gc session answer`. The commands that the prompts teach need none. With "unrestricted" nothing does.
 option_defaults.permission_mode = "default"
 "#;
-const CLAUDE_ALLOWANCE: &str = r#"# The commands that the prompts teach need no approval.
-args_append = [
-  "--allowedTools",
-  "Bash(gc hook:*),Bash(gc work:*),Bash(gc mail:*),Bash(gc sling:*),Bash(gc status:*),Bash(gc prime:*),Bash(gc runtime:*)",
-]
+const EFFORT: &str = r#"# How long the model thinks, and so what a turn costs.
+option_defaults.effort = "medium"
 "#;
 
 #[derive(Args)]
@@ -46,7 +44,7 @@ impl Init {
         let dir = self.dir.as_deref().or(city).unwrap_or(Path::new("."));
         let (config, prompts) = match self.provider.as_deref() {
             None => (include_str!("stand-ins.toml").into(), &[][..]),
-            Some(provider) => (provider_city(provider), &PROMPTS[..]),
+            Some(provider) => (provider_city(provider), &PROVIDER_FILES[..]),
         };
         let file = dir.join(CITY_FILE);
         if !write_new(&file, &config)? {
@@ -64,7 +62,8 @@ impl Init {
         write_new(&dir.join(".gitignore"), ".gc/\n")?;
         out.answer(&json!({"file": file.to_string_lossy()}), || {
             let file = line(file.display());
-            format!("Wrote {file}. Run `gc start` in that directory, then `gc status`.")
+            let first = self.provider.as_ref().map_or("", |_| "`gc rig add PATH` and ");
+            format!("Wrote {file}. Run {first}`gc start` in that directory, then `gc status`.")
         })
     }
 }
@@ -75,9 +74,9 @@ fn preset(name: &str) -> Result<String, String> {
 }
 
 fn provider_city(provider: &str) -> String {
-    let allowance = if provider == "claude" { CLAUDE_ALLOWANCE } else { "" };
+    let effort = if matches!(provider, "claude" | "codex") { EFFORT } else { "" };
     let mode = if has_permission_mode(provider) { PERMISSION_MODE } else { "" };
-    let city = include_str!("provider.toml").replace("PERMISSIONS", &[mode, allowance].concat());
+    let city = include_str!("provider.toml").replace("OPTIONS", &[mode, effort].concat());
     city.replace("PROVIDER", provider)
 }
 

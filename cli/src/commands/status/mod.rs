@@ -3,11 +3,16 @@
 mod fit;
 mod trouble;
 
-use std::io;
+use std::{collections::BTreeMap, io};
 
 use clap::Args;
-use gc_adapters::{clock, objects, presence};
+use gc_adapters::{
+    clock,
+    objects::{self, CityStatus, Overview},
+    presence,
+};
 use gc_core::{
+    city::CityView,
     config::Mode,
     error::Error,
     status::{ConfigStatus, IdentityClass, NamedStatus, Status, status},
@@ -29,13 +34,14 @@ pub(crate) struct Show {
 
 impl Show {
     pub(super) fn run(self, context: &Context) -> Ran {
-        let report = report(context, context.view(|snapshot| status(snapshot, clock::now()))?)?;
+        let report = context.view_city(|view| report(context, view))?;
         context.out.answer(&report, || {
-            let size = Size::of(io::stdout()).filter(|_| !self.all);
+            let (size, city) =
+                (Size::of(io::stdout()).filter(|_| !self.all), &report.sessions.city);
             let page = Page {
-                heading: heading(&report),
+                heading: heading(&report.sessions) + &unlanded(report.overview.unlanded),
                 troubles: troubles(&report),
-                tables: [named_sessions(&report.city, size), configs(&report.city)],
+                tables: [named_sessions(city, size), configs(city, &report.overview)],
             };
             size.map_or_else(|| page.whole(), |size| page.within(size))
         })
@@ -43,12 +49,15 @@ impl Show {
 }
 
 /// What the store says, with what only the controller knows.
-pub(super) fn report(context: &Context, city: Status) -> Result<objects::Status, Error> {
-    Ok(objects::Status {
-        city,
-        controller: presence::controller(&context.city)?,
+pub(super) fn report(context: &Context, view: CityView<'_>) -> Result<CityStatus, Error> {
+    let controller = presence::controller(&context.city)?;
+    let overview = Overview::of(&context.city, view, &controller)?;
+    let sessions = objects::Status {
+        city: status(view.sessions, clock::now())?,
+        controller,
         runtime_error: presence::blindness(&context.city)?,
-    })
+    };
+    Ok(CityStatus::new(sessions, overview))
 }
 
 pub(super) fn heading(objects::Status { city, controller, .. }: &objects::Status) -> String {
@@ -61,10 +70,21 @@ pub(super) fn heading(objects::Status { city, controller, .. }: &objects::Status
     } else {
         "no controller".into()
     };
-    let marks =
-        [(city.degraded, "DEGRADED"), (city.stopped, "stopped"), (city.suspended, "suspended")];
+    let marks = [
+        (city.degraded && !city.stopped, "DEGRADED"),
+        (city.stopped, "stopped"),
+        (city.suspended, "suspended"),
+    ];
     let marks = marks.into_iter().filter_map(|(applies, mark)| applies.then_some(mark));
     line(format_args!("City {}: {}", city.name, cells(marks.chain([controller.as_str()]))))
+}
+
+fn unlanded(count: usize) -> String {
+    match count {
+        0 => String::new(),
+        1 => "; 1 finished item has not landed".into(),
+        _ => format!("; {count} finished items have not landed"),
+    }
 }
 
 /// Those in trouble come first, then those that should run.
@@ -121,7 +141,15 @@ pub(super) fn notes(config: &ConfigStatus) -> impl Iterator<Item = String> {
     [config.suspended.then(|| "suspended".into()), pause, needs].into_iter().flatten()
 }
 
-fn configs(status: &Status) -> String {
+fn configs(status: &Status, overview: &Overview) -> String {
+    let mut counts = BTreeMap::<_, BTreeMap<_, u32>>::new();
+    for agent in &overview.agents {
+        *counts.entry(&agent.template).or_default().entry(agent.activity).or_default() += 1;
+    }
+    let activities = |config: &ConfigStatus| {
+        let counts = counts.get(&config.name).into_iter().flatten();
+        Vec::from_iter(counts.map(|(activity, count)| format!("{count} {activity}")))
+    };
     let row = |config: &ConfigStatus| {
         [
             config.name.to_string(),
@@ -129,7 +157,7 @@ fn configs(status: &Status) -> String {
             cell(config.max_active_sessions),
             config.demand.map_or_else(|| "unknown".into(), |demand| demand.to_string()),
             config.queued.to_string(),
-            cells(notes(config)),
+            cells(activities(config).into_iter().chain(notes(config))),
         ]
     };
     table(

@@ -11,14 +11,16 @@ pub(crate) struct Trouble {
     pub(crate) next: String,
 }
 
-pub(crate) fn troubles(report: &objects::Status) -> Vec<Trouble> {
-    let objects::Status { city, controller, runtime_error } = report;
+pub(crate) fn troubles(report: &objects::CityStatus) -> Vec<Trouble> {
+    let objects::Status { city, controller, runtime_error } = &report.sessions;
     let mut all = Vec::new();
     let mut add =
         |what: String, next: &str| all.push(Trouble { what: line(what), next: line(next) });
-    if !controller.running {
-        let what = if city.stopped { "the city is stopped" } else { "no controller runs" };
-        add(format!("{what}, so nothing starts"), "run `gc start`");
+    // What is on the attention list is said once, in the words of its entry.
+    let is_listed =
+        |subject: &str| report.overview.attention.iter().any(|it| it.subject.as_str() == subject);
+    if !controller.running && !city.stopped && !is_listed("controller") {
+        add("no controller runs, so nothing starts".into(), "run `gc start`");
     }
     if city.suspended {
         add("the city is suspended".into(), "run `gc resume`");
@@ -30,19 +32,26 @@ pub(crate) fn troubles(report: &objects::Status) -> Vec<Trouble> {
         let what = format!("the last good config is in force, not the one on disk: {why}");
         add(what, "see `gc plan`");
     }
+    for entry in &report.overview.attention {
+        add(entry.message.clone(), &entry.remedy);
+    }
     for bead in &city.stranded_owners {
         add(format!("session {bead} owns work and can never run"), "see `gc doctor`");
     }
     for bead in &city.name_conflicts {
         add(format!("session {bead} holds a name that the config claims"), "see `gc doctor`");
     }
-    for named in &city.named_sessions {
+    // Nothing is meant to run in a city that was stopped on purpose.
+    if city.stopped {
+        return all;
+    }
+    for named in city.named_sessions.iter().filter(|it| !is_listed(it.identity.as_str())) {
         if let Some(what) = of_named(named, city.suspended) {
             let name = &named.identity;
             add(format!("{name} {what}"), &format!("see `gc session why {name}`"));
         }
     }
-    for config in &city.configs {
+    for config in city.configs.iter().filter(|it| !is_listed(it.name.as_str())) {
         let name = &config.name;
         let starts =
             config.last_error.iter().map(|it| format!("sessions of {name} fail to start: {it}"));

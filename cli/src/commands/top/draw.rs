@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use gc_core::{bead::State, error::Error, work::Work};
+use gc_core::{bead::State, error::Error, usage::Cost, work::Work};
 use ratatui::{
     Frame,
     layout::{Constraint, Layout, Rect},
@@ -25,17 +25,20 @@ use crate::{
 
 const MOST_TROUBLES: usize = 3;
 const GAUGE_CELLS: u32 = 6;
-const LIST_KEYS: [(&str, &str); 7] = [
+const LIST_KEYS: [(&str, &str); 8] = [
     ("↑↓", "select"),
     ("p", "peek"),
     ("a", "attach"),
     ("w", "wake"),
     ("s", "suspend"),
+    ("!", "attention"),
     ("/", "filter"),
     ("q", "quit"),
 ];
 const PEEK_KEYS: [(&str, &str); 4] =
     [("q", "back"), ("a", "attach"), ("w", "wake"), ("s", "suspend")];
+const ATTENTION_KEYS: [(&str, &str); 4] =
+    [("↑↓", "select"), ("1-9", "answer"), ("r", "retry"), ("q", "back")];
 
 pub(super) fn draw(frame: &mut Frame<'_>, view: &mut View) {
     let area = frame.area();
@@ -52,8 +55,12 @@ pub(super) fn draw(frame: &mut Frame<'_>, view: &mut View) {
     if let Mode::Peek { name, output, .. } = &view.mode {
         return peek(frame, body, &line(name), output);
     }
+    if matches!(view.mode, Mode::Attention(_)) {
+        return attention(frame, body, view);
+    }
     let scene = &view.scene;
-    let wanted = (ranked_configs(&scene.report.city).len() + 2).max(scene.waiting.0.len() + 1);
+    let wanted =
+        (ranked_configs(&scene.report.sessions.city).len() + 2).max(scene.waiting.0.len() + 1);
     let quarter = usize::from(body.height / 4);
     let for_events = quarter.min(12);
     let spare = usize::from(body.height).saturating_sub(for_events + scene.sessions.len() + 2);
@@ -98,7 +105,7 @@ fn header(view: &View, columns: usize) -> Vec<Line<'static>> {
         troubles.push(format!("and {hidden} more; see `gc status --all`"));
     }
     let troubles = troubles.iter().map(|trouble| text(format_args!("! {trouble}")).red().into());
-    [heading(&scene.report).bold().into()].into_iter().chain(troubles).collect()
+    [heading(&scene.report.sessions).bold().into()].into_iter().chain(troubles).collect()
 }
 
 fn footer(view: &View) -> Vec<Line<'static>> {
@@ -112,6 +119,7 @@ fn footer(view: &View) -> Vec<Line<'static>> {
         (Some(Err(error)), _) => refusal(error),
         (None, Mode::Filtering) => vec![text(format_args!("/{}█", view.filter)).into()],
         (None, Mode::Peek { .. }) => keys(&PEEK_KEYS),
+        (None, Mode::Attention(_)) => keys(&ATTENTION_KEYS),
         (None, Mode::List) => keys(&LIST_KEYS),
     }
 }
@@ -162,7 +170,7 @@ fn sessions(frame: &mut Frame<'_>, area: Rect, view: &mut View) {
     } else {
         line(format_args!(" /{}", view.filter))
     };
-    let headings = ["NAME", "ID", "STATE", "REASON"];
+    let headings = ["NAME", "ID", "STATE", "USAGE", "REASON"];
     let table = table(&all, first..first + room, Some(headings), area.width / 3)
         .block(pane(&format!("Sessions{filter}{place}"), 0, 0))
         .row_highlight_style(Style::reset().reversed())
@@ -172,38 +180,77 @@ fn sessions(frame: &mut Frame<'_>, area: Rect, view: &mut View) {
     frame.render_stateful_widget(table, area, &mut state);
 }
 
-fn session(session: &Session) -> [Line<'static>; 4] {
+fn session(session: &Session) -> [Line<'static>; 5] {
     let state = match session.base_state() {
         _ if session.is_in_trouble() => session.state().red(),
         Some(State::Active) => session.state().green(),
         Some(State::Creating) => session.state().yellow(),
         _ => session.state().dim(),
     };
-    let reason = match session.0.foremost() {
+    let reason = match session.why.foremost() {
         Some(factor) => vec![factor.kind.into(), text(format_args!(": {}", factor.detail)).dim()],
-        None => vec![text(session.0.reason()).dim()],
+        None => vec![text(session.why.reason()).dim()],
     };
-    let id = session.0.bead.as_ref().map_or("-".into(), |bead| text(&bead.id));
-    [text(&session.0.name).into(), id.into(), state.into(), reason.into()]
+    let usage = session.cost.as_ref().map_or("-".into(), usage);
+    let id = session.why.bead.as_ref().map_or("-".into(), |bead| text(&bead.id));
+    [text(&session.why.name).into(), id.into(), state.into(), usage.into(), reason.into()]
+}
+
+/// Money if all of that is known, and otherwise tokens.
+fn usage(cost: &Cost) -> String {
+    match (cost.money(), cost.tokens.total()) {
+        (Some(money), _) => money.to_string(),
+        (None, tokens @ ..10_000) => format!("{tokens} tok"),
+        (None, tokens @ ..10_000_000) => format!("{}k tok", tokens / 1000),
+        (None, tokens) => format!("{}M tok", tokens / 1_000_000),
+    }
+}
+
+/// The list, and below it the whole of the selected entry.
+fn attention(frame: &mut Frame<'_>, area: Rect, view: &View) {
+    let (entries, selection) = (&view.scene.report.overview.attention, view.entry_selection());
+    let all = Vec::from_iter(
+        entries.iter().map(|it| [text(it.kind).red().into(), text(&it.message).into()]),
+    );
+    let height = (all.len() + 1).min(usize::from(area.height / 2));
+    let [upper, lower] = area.layout(&Layout::vertical([rows(height), Constraint::Fill(1)]));
+    let list = table(&all, 0..all.len(), None, area.width / 3)
+        .block(pane("Attention", 0, 0))
+        .row_highlight_style(Style::reset().reversed())
+        .highlight_symbol("> ");
+    frame.render_stateful_widget(list, upper, &mut TableState::new().with_selected(selection));
+    let lines = match selection.map(|row| &entries[row]) {
+        Some(entry) => vec![
+            text(&entry.message).into(),
+            text(format_args!("fix: {}", entry.remedy)).dim().into(),
+        ],
+        None if entries.is_empty() => vec![Line::from("Nothing needs you.")],
+        None => vec![Line::from("↑ and ↓ select an entry.")],
+    };
+    frame.render_widget(
+        Paragraph::new(lines).wrap(Wrap { trim: true }).block(pane("Entry", 0, 0)),
+        lower,
+    );
 }
 
 fn configs(frame: &mut Frame<'_>, area: Rect, scene: &Scene) {
-    let all = Vec::from_iter(ranked_configs(&scene.report.city).into_iter().map(|config| {
-        let (active, cap) = (config.active, config.max_active_sessions);
-        let notes = Vec::from_iter(notes(config)).join(", ");
-        let load = match cap {
-            _ if !notes.is_empty() => text(notes).yellow().into(),
-            Some(cap @ 1..) => {
-                let cells = cap.min(GAUGE_CELLS);
-                let full = active.min(cap).saturating_mul(cells).div_ceil(cap).min(cells);
-                let bar = |count: u32, cell: &str| String::from_iter((0..count).map(|_| cell));
-                vec![bar(full, "■").green(), bar(cells - full, "·").dim()].into()
-            }
-            _ => Line::default(),
-        };
-        let slots = cap.map_or(active.to_string(), |cap| format!("{active}/{cap}"));
-        [text(&config.name).into(), slots.into(), config.queued.to_string().into(), load]
-    }));
+    let all =
+        Vec::from_iter(ranked_configs(&scene.report.sessions.city).into_iter().map(|config| {
+            let (active, cap) = (config.active, config.max_active_sessions);
+            let notes = Vec::from_iter(notes(config)).join(", ");
+            let load = match cap {
+                _ if !notes.is_empty() => text(notes).yellow().into(),
+                Some(cap @ 1..) => {
+                    let cells = cap.min(GAUGE_CELLS);
+                    let full = active.min(cap).saturating_mul(cells).div_ceil(cap).min(cells);
+                    let bar = |count: u32, cell: &str| String::from_iter((0..count).map(|_| cell));
+                    vec![bar(full, "■").green(), bar(cells - full, "·").dim()].into()
+                }
+                _ => Line::default(),
+            };
+            let slots = cap.map_or(active.to_string(), |cap| format!("{active}/{cap}"));
+            [text(&config.name).into(), slots.into(), config.queued.to_string().into(), load]
+        }));
     let room = usize::from(area.height.saturating_sub(2));
     let table = table(&all, 0..room, Some(["NAME", "UP", "QUEUED", ""]), area.width / 2);
     frame.render_widget(table.block(pane("Configs", room, all.len())), area);

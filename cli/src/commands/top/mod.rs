@@ -17,6 +17,7 @@ use std::{
 
 use gc_adapters::city::io_error;
 use gc_core::{
+    city::client::{self, Answering, Directive},
     command::{Action, Command},
     config::RuntimeKind,
     error::{Code, Error},
@@ -100,6 +101,15 @@ impl Top {
             match request {
                 Some(Request::Quit) => break,
                 Some(Request::Act(action, target)) => self.act(action, target)?,
+                Some(Request::Answer(session, question, number)) => {
+                    self.view.notice = Some(self.answer(session, question, number));
+                }
+                Some(Request::Retry(item)) => {
+                    let retried =
+                        self.context.direct(|_| Directive::RetryItem(item.as_str().into()));
+                    self.view.notice =
+                        Some(retried.map(|_| format!("{item} has its route again.")));
+                }
                 Some(Request::Refresh) | None => {}
             }
             if is_stale {
@@ -140,6 +150,19 @@ impl Top {
         // The command may have printed a warning over the screen.
         let size = self.terminal.size().map_err(cannot_print)?;
         self.terminal.resize(size.into()).map_err(cannot_print)
+    }
+
+    fn answer(&self, session: Token, question: String, number: char) -> Result<String, Error> {
+        let mut answering = Answering::new(session.clone(), number.into());
+        answering.question = Some(question);
+        self.context.run_in_city(
+            Command::Session(Action::Show, session.clone()),
+            |invocation| {
+                answering.caller = invocation.caller;
+                client::Command::Answer(answering)
+            },
+        )?;
+        Ok(format!("Answering {session} with {number}."))
     }
 
     fn attach(&self, target: Token) -> Result<String, Error> {

@@ -1,6 +1,7 @@
 //! Where the user is in `gc top`, and what each key does there.
 
-use gc_core::{command::Action, error::Error, names::Token};
+use gc_adapters::objects::Attention;
+use gc_core::{attention::Kind, command::Action, error::Error, names::Token};
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::scene::{Scene, Session};
@@ -24,10 +25,26 @@ pub(super) struct View {
 pub(super) enum Mode {
     List,
     Filtering,
-    Peek { name: Token, target: Token, output: Result<String, Error> },
+    /// The attention list. The selection follows an entry, so that no answer reaches a later question.
+    Attention(Option<EntryKey>),
+    Peek {
+        name: Token,
+        target: Token,
+        output: Result<String, Error>,
+    },
+}
+
+/// The kind, the subject and the occasion of an entry.
+type EntryKey = (&'static str, Token, String);
+
+fn key_of(entry: &Attention) -> EntryKey {
+    (entry.kind, entry.subject.clone(), entry.occasion.clone())
 }
 
 pub(super) enum Request {
+    /// The session, the ID of its question, and the number of an option.
+    Answer(Token, String, char),
+    Retry(Token),
     Quit,
     Refresh,
     Act(Action, Token),
@@ -70,6 +87,9 @@ impl View {
             return (key == KeyEvent::new(KeyCode::Char('c'), KeyModifiers::CONTROL))
                 .then_some(Request::Quit);
         }
+        if matches!(self.mode, Mode::Attention(_)) {
+            return self.press_on_entry(key.code);
+        }
         let page = self.window.1;
         match (&self.mode, key.code) {
             (Mode::Filtering, KeyCode::Char(letter)) => self.edit_filter(|it| it.push(letter)),
@@ -87,6 +107,7 @@ impl View {
             (_, KeyCode::Char('s')) => return self.act(Action::Suspend),
             (Mode::Peek { .. }, _) => {}
             (_, KeyCode::Char('q')) => return Some(Request::Quit),
+            (_, KeyCode::Char('!')) => self.select_entry(0),
             (_, KeyCode::Char('/')) => self.mode = Mode::Filtering,
             (_, KeyCode::Enter | KeyCode::Char('p')) => {
                 let (name, target) = self.subject()?;
@@ -104,6 +125,45 @@ impl View {
         None
     }
 
+    /// The position of the selected attention entry, unless that has gone.
+    pub(super) fn entry_selection(&self) -> Option<usize> {
+        let Mode::Attention(Some(selected)) = &self.mode else { return None };
+        self.scene.report.overview.attention.iter().position(|entry| key_of(entry) == *selected)
+    }
+
+    fn select_entry(&mut self, row: usize) {
+        let entries = &self.scene.report.overview.attention;
+        self.mode = Mode::Attention(entries.get(row).or(entries.last()).map(key_of));
+    }
+
+    fn press_on_entry(&mut self, key: KeyCode) -> Option<Request> {
+        let row = self.entry_selection();
+        let entry = row.map(|row| key_of(&self.scene.report.overview.attention[row]));
+        match (key, entry) {
+            (KeyCode::Esc | KeyCode::Char('q' | '!'), _) => self.mode = Mode::List,
+            (KeyCode::Down | KeyCode::Char('j'), _) => {
+                self.select_entry(row.map_or(0, |row| row + 1))
+            }
+            (KeyCode::Up | KeyCode::Char('k'), _) => {
+                self.select_entry(row.map_or(0, |row| row.saturating_sub(1)))
+            }
+            (KeyCode::Char(number @ '1'..='9'), Some((kind, session, question)))
+                if kind == Kind::Question.as_str() =>
+            {
+                return Some(Request::Answer(session, question, number));
+            }
+            (KeyCode::Char('r'), Some((kind, item, _))) if kind == Kind::SetAside.as_str() => {
+                return Some(Request::Retry(item));
+            }
+            (KeyCode::Char('r' | '1'..='9'), _) => {
+                self.notice =
+                    Some(Ok("Select a question to answer, or an item that is set aside.".into()));
+            }
+            _ => {}
+        }
+        None
+    }
+
     fn act(&mut self, action: Action) -> Option<Request> {
         Some(Request::Act(action, self.subject()?.1))
     }
@@ -114,7 +174,7 @@ impl View {
             return Some((name.clone(), target.clone()));
         }
         let session = self.selection().map(|row| self.rows()[row]);
-        let subject = session.map(|session| (session.0.name.clone(), session.target()));
+        let subject = session.map(|session| (session.why.name.clone(), session.target()));
         if subject.is_none() {
             self.notice = Some(Ok("No session is selected; ↑ and ↓ select one.".into()));
         }
