@@ -5,17 +5,18 @@
 #   servers.sh start NAME       for COMMAND to call: postgres, apiserver or node-controller
 #   servers.sh stop NAME        the same; it is a crash, not an orderly shutdown
 #
-# PostgreSQL comes from Debian. etcd and Kubernetes come from conda-forge, by micromamba.
+# PostgreSQL and PgBouncer come from Debian. etcd and Kubernetes come from conda-forge, by micromamba.
 set -euo pipefail
 
 tools=$(realpath -m "${CARGO_TARGET_DIR:-$(dirname "$0")/../target}/servers")
 
 install() {
-  if ! compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || ! command -v openssl >/dev/null; then
+  if ! compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || ! command -v openssl >/dev/null ||
+    [[ ! -x /usr/sbin/pgbouncer ]]; then
     local as_root=()
     ((EUID == 0)) || as_root=(sudo)
     "${as_root[@]}" apt-get update -qq
-    "${as_root[@]}" apt-get install -y -qq postgresql openssl
+    "${as_root[@]}" apt-get install -y -qq postgresql pgbouncer openssl
   fi
   if [[ ! -x $tools/bin/kube-apiserver ]]; then
     command -v micromamba >/dev/null || { echo "$0: install micromamba first" >&2 && exit 1; }
@@ -40,7 +41,7 @@ import socket, sys
 held = {name: socket.create_server(("127.0.0.1", 0)) for name in sys.argv[1:]}
 for name, server in held.items():
     with open(f"{name}.port", "w") as file:
-        file.write(str(server.getsockname()[1]))' postgres etcd etcd-peer apiserver
+        file.write(str(server.getsockname()[1]))' postgres pgbouncer etcd etcd-peer apiserver
   local key=(-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2)
   openssl req -x509 "${key[@]}" -subj /CN=gc-tests -keyout ca.key -out ca.pem 2>/dev/null
   openssl req -x509 "${key[@]}" -subj /CN=server -keyout server.key -out server.pem \
@@ -61,6 +62,18 @@ unix_socket_directories = ''
 ssl = on
 ssl_cert_file = '../server.pem'
 ssl_key_file = '../server.key'
+EOF
+  local pooled
+  pooled="host=127.0.0.1 port=$(port postgres) dbname=pooled user=gc password=$(cat password)"
+  cat >pgbouncer.ini <<EOF
+[databases]
+by_session = $pooled pool_mode=session
+by_transaction = $pooled pool_mode=transaction
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = $(port pgbouncer)
+unix_socket_dir =
+auth_type = any
 EOF
   cat >admin.kubeconfig <<EOF
 apiVersion: v1
@@ -84,6 +97,13 @@ start() {
   etcd=http://127.0.0.1:$(port etcd) peer=http://127.0.0.1:$(port etcd-peer)
   case $1 in
     postgres) as_postgres pg_ctl start -s -w -D "$PWD/postgres/data" -l "$PWD/postgres/log" >/dev/null ;;
+    pgbouncer)
+      local user=()
+      ((EUID != 0)) || user=(--user postgres)
+      /usr/sbin/pgbouncer "${user[@]}" pgbouncer.ini </dev/null >>pgbouncer.log 2>&1 &
+      echo $! >pgbouncer.pid
+      disown
+      ;;
     etcd)
       detach etcd etcd --data-dir etcd --listen-client-urls "$etcd" --advertise-client-urls "$etcd" \
         --listen-peer-urls "$peer" --initial-advertise-peer-urls "$peer" --initial-cluster "default=$peer"
@@ -125,7 +145,7 @@ stop() {
 }
 
 finish() {
-  for name in node-controller scheduler apiserver etcd postgres; do (stop "$name") || true; done
+  for name in node-controller scheduler apiserver etcd pgbouncer postgres; do (stop "$name") || true; done
   rm -rf "$GC_TEST_SERVERS"
 }
 
@@ -138,7 +158,7 @@ case ${1:-} in
     export GC_TEST_SERVERS
     trap finish EXIT
     (prepare)
-    for name in postgres etcd apiserver scheduler; do (start "$name"); done
+    for name in postgres pgbouncer etcd apiserver scheduler; do (start "$name"); done
     "${@:2}"
     ;;
   *) sed -n '2,8s/^# \?//p' "$0" >&2 && exit 2 ;;

@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
 # Gives gc each kind of input at one size and at ten times that, and prints the processor time and
-# peak memory of both. It needs GNU time. The argument is a gc to use in place of a release build.
+# peak memory of both. It needs GNU time. The argument is a gc to use in place of the archive's.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-(($#)) || cargo build --release -p gc-cli
-gc=$(realpath "${1:-${CARGO_TARGET_DIR:-target}/release/gc}")
+(($#)) || contrib/release.sh
+gc=$(realpath "${1:-${CARGO_TARGET_DIR:-target}/dist/gc}")
 city=$(mktemp -d)
 trap 'rm -rf "$city"' EXIT
 cd "$city"

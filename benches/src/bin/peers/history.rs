@@ -73,6 +73,6 @@ pub(crate) fn with_queue(items: u64) -> Fallible<Bench> {
 /// Times a claim, and then gives the item back, so that the queue keeps its length.
 pub(crate) fn claim(bench: &Bench) -> Fallible<Duration> {
     let took = run(gc(bench, "hook --claim")?.env("GC_SESSION_ID", "gc-1"))?;
-    run(&mut gc(bench, "work requeue gc-2")?)?;
+    run(gc(bench, "work requeue gc-2")?.env("GC_SESSION_ID", "gc-1"))?;
     Ok(took)
 }

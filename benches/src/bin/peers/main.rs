@@ -4,15 +4,16 @@
 mod bench;
 mod history;
 mod supervisors;
+mod work;
 
 use std::{
     env, fs,
     process::Command,
     thread,
-    time::{Duration, SystemTime},
+    time::{Duration, Instant, SystemTime},
 };
 
-use gc_benches::Fallible;
+use gc_benches::{Fallible, Scenario, Situation};
 
 use self::{
     bench::{Bench, children_of, last_write, medians, proc_number, run, sibling},
@@ -28,14 +29,16 @@ const SETTLING: Duration = Duration::from_secs(2);
 const IDLE_WATCH: Duration = Duration::from_secs(35);
 
 type Group = (&'static str, fn() -> Fallible<()>);
-const GROUPS: [Group; 7] = [
+const GROUPS: [Group; 9] = [
     ("running", running),
     ("tmux", under_tmux),
     ("cold", cold_start),
     ("idle", idle),
     ("instructions", instructions),
+    ("pass", pass_time),
     ("history", with_history),
     ("claim", claims),
+    ("work", at_work),
 ];
 
 fn main() -> Fallible<()> {
@@ -70,12 +73,12 @@ fn running() -> Fallible<()> {
     thread::sleep(SETTLING);
     let [ours, sv, ctl] =
         medians(SAMPLES, |_| Ok([gc.status()?, runit.status()?, supervisord.status()?]))?;
-    timed("`gc status`", ours, ("`sv status`", sv), 3.0);
+    timed("`gc status`", ours, ("`sv status`", sv), 1.25);
     timed("`gc status`", ours, ("`supervisorctl status`", ctl), 0.04);
     let [replaced, theirs, woken] = medians(SAMPLES, |number| {
         Ok([gc.replacement(number)?, runit.replacement(number)?, gc.wake()?])
     })?;
-    timed("Kill to replacement", replaced, ("runit", theirs), 3.0);
+    timed("Kill to replacement", replaced, ("runit", theirs), 2.0);
     timed("Wake to a live process", woken, ("kill to replacement", replaced), 3.0);
     Ok(())
 }
@@ -128,6 +131,8 @@ fn idle() -> Fallible<()> {
     let verdict = if quiet { "none | | | | none | met" } else { "some | | | | none | missed" };
     println!("| Idle: writes and processes, both runtimes | {verdict} |");
 
+    // It would share the pages of the program, and halve their part in the other's figure.
+    drop(under_tmux);
     let memory = |pid, kind| proc_number(pid, "smaps_rollup", kind).map(|size| size as f64);
     let (ours, theirs) = (gc.process.id(), supervisord.process.id());
     let peer = ("supervisord", memory(theirs, "Rss:")?);
@@ -140,7 +145,7 @@ fn idle() -> Fallible<()> {
         }
     }
     let peer = ("supervisord", memory(theirs, "Pss:")?);
-    row("Idle: proportional memory, with keepers and pumps", whole, peer, "KiB", Some(0.5));
+    row("Idle: proportional memory, with the keepers", whole, peer, "KiB", Some(0.5));
     Ok(())
 }
 
@@ -170,6 +175,21 @@ fn instructions() -> Fallible<()> {
     Ok(())
 }
 
+fn pass_time() -> Fallible<()> {
+    let per_session = |sessions: u32| -> Fallible<f64> {
+        let scenario = Scenario::new(Situation::Steady, sessions.into())?;
+        let store = scenario.prefetched()?;
+        let [time] = medians(SAMPLES, |_| {
+            let began = Instant::now();
+            scenario.pass(&store).map(|_| [began.elapsed()])
+        })?;
+        Ok(time.as_secs_f64() * 1e9 / f64::from(sessions))
+    };
+    let (large, small) = (per_session(100_000)?, per_session(1_000)?);
+    row("Steady pure pass of 100,000, a session", large, ("of 1,000", small), "ns", Some(2.0));
+    Ok(())
+}
+
 fn with_history() -> Fallible<()> {
     let start = |past| Supervisor::start_on(history::with_past(past)?, SUBPROCESS, SESSIONS);
     let (old, new) = (start(1_000_000)?, start(0)?);
@@ -187,5 +207,19 @@ fn claims() -> Fallible<()> {
     let [ours, theirs] =
         medians(SAMPLES, |_| Ok([history::claim(&long)?, history::claim(&short)?]))?;
     timed("`gc hook --claim` of 100,000 items", ours, ("of 100", theirs), 1.5);
+    Ok(())
+}
+
+fn at_work() -> Fallible<()> {
+    let untargeted = |work: &str, [ours, theirs]: [Duration; 2], peer| {
+        row(work, ours.as_secs_f64() * 1e3, (peer, theirs.as_secs_f64() * 1e3), "ms", None)
+    };
+    for runtime in ["subprocess", "tmux"] {
+        let times = work::reminder(runtime, SAMPLES)?;
+        untargeted(&format!("`gc sling` to the reminder, {runtime}"), times, "a nudge");
+    }
+    untargeted("Closing a step to the claim of the next", work::next_step(SAMPLES)?, "a wake");
+    let (many, one) = (work::throughput(50, 2000)?, work::throughput(1, 2000)?);
+    row("Through 50 workers", many, ("through one", one), "items/s", None);
     Ok(())
 }

@@ -40,11 +40,24 @@ impl Supervisor {
     }
 
     pub(crate) fn start_on(bench: Bench, kind: Kind, count: usize) -> Fallible<Self> {
-        let mut command = match kind {
+        let command = match kind {
             Kind::Gc { runtime } => configure_gc(&bench, runtime, count)?,
             Kind::Runit => configure_runit(&bench, count)?,
             Kind::Supervisord => configure_supervisord(&bench, count)?,
         };
+        Self::launch(bench, command, kind, count)
+    }
+
+    /// `gc` on this config, which has `count` children at first.
+    pub(crate) fn of_city(bench: Bench, city: &str, count: usize) -> Fallible<Self> {
+        bench.write("city.toml", city)?;
+        let command = gc(&bench, "start --foreground")?;
+        let it = Self::launch(bench, command, Kind::Gc { runtime: "" }, count)?;
+        thread::sleep(BREATH);
+        Ok(it)
+    }
+
+    fn launch(bench: Bench, mut command: Command, kind: Kind, count: usize) -> Fallible<Self> {
         thread::sleep(BREATH);
         let began = Instant::now();
         let process = command.stdin(Stdio::null()).stdout(Stdio::null()).spawn()?;
