@@ -8,7 +8,7 @@ city=$(mktemp -d)
 cp -R "$here"/../../examples/demo/* "$city"
 cd "$city"
 
-LC_ALL=C.UTF-8 xterm -geometry 84x22+0+0 -b 16 -bw 0 -fa 'DejaVu Sans Mono' -fs 12 \
+LC_ALL=C.UTF-8 xterm -geometry 96x22+0+0 -b 16 -bw 0 -fa 'DejaVu Sans Mono' -fs 12 \
   -bg '#16181d' -fg '#d7dae0' -xrm '*color8: #4b5263' -e gc top &
 terminal=$!
 trap 'kill "$terminal"; gc stop; rm -r "$city"' EXIT
