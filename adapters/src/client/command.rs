@@ -18,7 +18,7 @@ use crate::{
     config::{self, LoadError, Loaded},
     launch::checkout,
     runtime::runtimes::Runtimes,
-    store::{CityStore, Store},
+    store::{CityStore, Store, recollection::Recollection},
     system::clock,
 };
 
@@ -178,10 +178,11 @@ pub fn view_city<T>(
 ) -> Result<T, Error> {
     let is_kept = store.as_deref_mut().map_or(Ok(false), |it| keeps_stored_config(city, it))?;
     let preview = |view: CityView<'_>| {
+        let base = &Recollection::of(view.sessions);
+        let view = CityView::new(base, view.details);
         if is_kept {
             return read(view);
         }
-        let base = view.sessions;
         let mut reload = Client::new(offer(&config::load(city.root()), Trigger::Startup, None));
         reload.reply(Reply::Read(base, &clock::now(), Presence::Absent));
         match reload.request() {

@@ -4,6 +4,7 @@ mod city_store;
 mod parsed;
 #[cfg(feature = "postgres")]
 mod postgres;
+pub(crate) mod recollection;
 mod row;
 pub(crate) mod shared;
 mod sqlite;
