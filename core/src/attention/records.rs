@@ -6,7 +6,7 @@ use super::{Entry, Kind};
 use crate::{
     base::{error::Error, limits::FREE_SHORT_RUNS, phrase::word, time::Timestamp},
     session::{
-        config::Config,
+        config::{Config, ShortNames},
         records::{
             bead::Bead,
             city::Pool,
@@ -46,7 +46,8 @@ pub(crate) fn of_records(
     let open = Vec::from_iter(open);
     if let Some(config) = store.value::<Config>(&Key::Config)? {
         let beads = store.values::<Bead>(&Index::WorkingSet)?;
-        entries.extend(beads.iter().filter_map(|bead| hidden_name(bead, &config)));
+        let short_names = config.short_names();
+        entries.extend(beads.iter().filter_map(|bead| hidden_name(bead, &short_names)));
         entries.extend(stalls(store, &open, now)?.into_iter().map(of_stall));
     }
     for (item, blocker) in cycles(store, &open)? {
@@ -59,6 +60,7 @@ pub(crate) fn of_records(
 
 /// Each session whose name would collide with something in `config`, or hide it.
 pub fn name_clashes(store: &dyn Snapshot, config: &Config) -> Result<Vec<Entry>, Unreadable> {
+    let short_names = config.short_names();
     let clash = |bead: &Arc<Bead>| {
         let mut reservers = bead.claims().filter_map(|name| config.reserver(&name));
         let reserver = reservers.find(|owner| bead.identity().is_none_or(|own| own != *owner));
@@ -66,7 +68,7 @@ pub fn name_clashes(store: &dyn Snapshot, config: &Config) -> Result<Vec<Entry>,
         let agent = || bead.shadowed_template(config).map(|id| format!("the agent config `{id}`"));
         match named.or_else(agent).filter(|_| bead.identity().is_none()) {
             Some(what) => Some(name_entry(bead, format!("has the name of {what}"))),
-            None => hidden_name(bead, config),
+            None => hidden_name(bead, &short_names),
         }
     };
     Ok(store.values::<Bead>(&Index::WorkingSet)?.iter().filter_map(clash).collect())
@@ -83,9 +85,9 @@ fn of_stall(Stall { kind, subject, message, remedy }: Stall) -> Entry {
     Entry::new(kind, subject, message, remedy)
 }
 
-fn hidden_name(bead: &Bead, config: &Config) -> Option<Entry> {
+fn hidden_name(bead: &Bead, short_names: &ShortNames<'_>) -> Option<Entry> {
     let alias = bead.alias.as_ref().filter(|_| bead.identity().is_none() && bead.eligible)?;
-    let hidden = config.name_hidden_by(alias.as_str())?;
+    let hidden = short_names.hidden_by(alias.as_str())?;
     Some(name_entry(bead, format!("has an alias that hides the named session `{hidden}`")))
 }
 

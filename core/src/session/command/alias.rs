@@ -89,7 +89,7 @@ impl Decider<'_> {
             "is the name of an agent config".into()
         } else if let Some(identity) = self.txn.config.reserver(alias.as_str()) {
             format!("is reserved for the named session `{identity}`")
-        } else if let Some(identity) = self.txn.config.name_hidden_by(alias.as_str()) {
+        } else if let Some(identity) = self.txn.config.short_names().hidden_by(alias.as_str()) {
             format!("would hide the named session `{identity}`, which is also called `{name}`")
         } else if let Some(holder) = holders.iter().find(|holder| holder.id != bead.id) {
             format!("is in use by session {}", holder.id)

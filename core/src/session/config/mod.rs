@@ -7,6 +7,7 @@ mod oversight;
 mod process;
 mod rig_policy;
 mod screen_rule;
+mod short_names;
 mod spec;
 mod validate;
 
@@ -15,6 +16,7 @@ use core::{borrow::Borrow, fmt, ops::Deref};
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::short_names::ShortNames;
 pub use self::{
     conventions::{Conventions, Dialect, ProviderWords, RigConventions},
     fingerprint::Fingerprint,
@@ -31,7 +33,7 @@ pub use self::{
     },
     validate::{ConfigError, Subject},
 };
-use crate::base::names::{AgentId, NamedId, RigName, Token, base_name, qualifier};
+use crate::base::names::{AgentId, NamedId, RigName, Token, qualifier};
 
 /// A config that [`Config::validate`] has accepted.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -216,16 +218,9 @@ impl Config {
         self.reserved.get(name)
     }
 
-    /// The named session that could no longer be reached by its bare or its short name, in some
-    /// rig or in the city, if another session had `alias`.
-    pub(crate) fn name_hidden_by(&self, alias: &str) -> Option<&NamedId> {
-        let (scope, name) = (qualifier(alias), base_name(alias));
-        self.named.keys().find(|id| {
-            let (own_scope, own) = (qualifier(id.as_str()), base_name(id.as_str()));
-            let is_in_sight = scope == own_scope || scope.is_none() || own_scope.is_none();
-            let is_alike = own == name || own.split_once('.').is_some_and(|it| it.1 == name);
-            id.as_str() != alias && is_in_sight && is_alike
-        })
+    /// The named sessions by the names that they can be called by.
+    pub(crate) fn short_names(&self) -> ShortNames<'_> {
+        ShortNames::of(self.named.keys())
     }
 
     /// The agent configs that depend on `template`, directly or not.

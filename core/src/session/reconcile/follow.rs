@@ -48,12 +48,11 @@ impl Pass<'_> {
 
     fn follow(&mut self, position: Position, running: Running<'_>) {
         let (bead, run, creating) = (running.bead(), running.run(), running.is_creating());
-        let tag = bead.tag();
-        let call = if creating { self.memory.starts.get(&tag).cloned() } else { None };
+        let call = if creating { self.memory.starts.get(&bead.tag()).cloned() } else { None };
         // While the start call is under way, the runtime may not exist yet or be half set up, so
         // the listing is ignored until the call returns or the lease ends.
         let starting = call == Some(Call::InFlight) && !self.lease_is_over(running);
-        let seen = self.seen_at(Some(position), &tag);
+        let seen = self.seen_at(Some(position), &bead.id, bead.epoch);
         let end = match (seen, run.stopping) {
             _ if starting => None,
             (Seen::Absent, Some(reason)) => Some(End::Stopped(reason)),

@@ -2,13 +2,16 @@
 
 use alloc::vec::Vec;
 
-use crate::session::{
-    records::tag::Tag,
-    rules::{
-        fleet::Fleet,
-        sessions::{BySession, Position},
+use crate::{
+    base::names::BeadId,
+    session::{
+        records::tag::Tag,
+        rules::{
+            fleet::Fleet,
+            sessions::{BySession, Position},
+        },
+        runtime::Sighting,
     },
-    runtime::Sighting,
 };
 
 pub(super) struct Listing<'a> {
@@ -24,7 +27,7 @@ impl<'a> Listing<'a> {
         let mut position = fleet.sessions.cursor();
         for sighting in sightings {
             match position(&sighting.tag.bead) {
-                Some(at) if fleet.sessions[at].bead.epoch == sighting.tag.epoch => {
+                Some(at) if fleet.sessions[at].outline.epoch == sighting.tag.epoch => {
                     latest[at] = Some(sighting);
                 }
                 position => strays.push((position, sighting)),
@@ -40,11 +43,17 @@ impl<'a> Listing<'a> {
         latest.filter_map(|(at, it)| Some((Some(at), (*it)?))).chain(self.strays.iter().copied())
     }
 
-    /// The runtime with `tag`, whose bead is at `position`.
-    pub(super) fn find(&self, position: Option<Position>, tag: &Tag) -> Option<&'a Sighting> {
+    /// The runtime of this epoch of `bead`, which is at `position`.
+    pub(super) fn find(
+        &self,
+        position: Option<Position>,
+        bead: &BeadId,
+        epoch: u32,
+    ) -> Option<&'a Sighting> {
         let latest = position.and_then(|at| self.latest[at]);
-        latest.filter(|sighting| sighting.tag.epoch == tag.epoch).or_else(|| {
-            let found = self.strays.binary_search_by_key(&tag, |(_, sighting)| &sighting.tag);
+        latest.filter(|sighting| sighting.tag.epoch == epoch).or_else(|| {
+            let tag = Tag { bead: bead.clone(), epoch };
+            let found = self.strays.binary_search_by_key(&&tag, |(_, sighting)| &sighting.tag);
             Some(self.strays[found.ok()?].1)
         })
     }

@@ -30,7 +30,7 @@ use self::listing::Listing;
 pub use self::memory::Memory;
 use crate::{
     base::{
-        names::{AgentId, Token},
+        names::{AgentId, BeadId, Token},
         time::{Clock, Timer, TimerKind, Timestamp},
     },
     session::{
@@ -44,7 +44,7 @@ use crate::{
         rules::{
             fleet::{Conflicts, Fleet},
             projection::Projection,
-            sessions::{Place, Position},
+            sessions::{Place, Position, Session},
         },
         runtime::{Condition, Effect, Launch, Observation, Sighting},
         store::{Commit, Guard},
@@ -208,22 +208,22 @@ impl<'a> Pass<'a> {
     }
 
     fn seen(&self, tag: &Tag) -> Seen<'a> {
-        self.seen_at(self.fleet.sessions.find(&tag.bead), tag)
+        self.seen_at(self.fleet.sessions.find(&tag.bead), &tag.bead, tag.epoch)
     }
 
-    fn seen_at(&self, position: Option<Position>, tag: &Tag) -> Seen<'a> {
+    fn seen_at(&self, position: Option<Position>, bead: &BeadId, epoch: u32) -> Seen<'a> {
         match &self.listing {
             None => Seen::Listed(&Condition::Unknown),
             Some(listing) => listing
-                .find(position, tag)
+                .find(position, bead, epoch)
                 .map_or(Seen::Absent, |sighting| Seen::Listed(&sighting.condition)),
         }
     }
 
-    /// Every runtime that is listed, with its bead if the fleet has that.
-    fn sightings(&self) -> impl Iterator<Item = (Option<&Bead>, &'a Sighting)> {
+    /// Every runtime that is listed, with its session if the fleet has that.
+    fn sightings(&self) -> impl Iterator<Item = (Option<&Session>, &'a Sighting)> {
         let all = self.listing.iter().flat_map(Listing::all);
-        all.map(|(position, it)| (position.map(|at| &*self.fleet.sessions[at].bead), it))
+        all.map(|(position, it)| (position.map(|at| &self.fleet.sessions[at]), it))
     }
 
     fn bead(&self, place: impl Into<Place>) -> Arc<Bead> {
@@ -254,10 +254,12 @@ impl<'a> Pass<'a> {
         after: Bead,
         reason: Reason,
     ) {
-        let before = &mut self.fleet.sessions[place].bead;
+        let place = place.into();
+        let before = &self.fleet.sessions[place].bead;
         if after != **before {
             commit.events.push(Event::of_bead(Some(before), &after, reason));
-            *before = commit.replace(Some(before), after);
+            let stored = commit.replace(Some(before), after);
+            self.fleet.sessions.replace_bead(place, stored, self.config);
         }
     }
 

@@ -17,8 +17,9 @@ use crate::{
 impl Pass<'_> {
     pub(super) fn end_pauses(&mut self) {
         for position in self.fleet.sessions.positions() {
-            let Session { bead, work, .. } = &self.fleet.sessions[position];
-            if let Some(pause) = bead.health.pause
+            let Session { bead, work, outline, .. } = &self.fleet.sessions[position];
+            if outline.is_paused
+                && let Some(pause) = bead.health.pause
                 && (bead.is_in_working_set() || !work.is_empty())
                 && let Some(reason) = self.pause_over(bead.id.token(), pause)
             {

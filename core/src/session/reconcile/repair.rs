@@ -41,8 +41,8 @@ impl Pass<'_> {
 
     /// A bead that is ineligible, or whose name has left the config, gives up its alias at once.
     fn withdraw(&mut self, position: Position) {
-        let Session { bead, backing, .. } = &self.fleet.sessions[position];
-        if !bead.eligible {
+        let Session { bead, backing, outline, .. } = &self.fleet.sessions[position];
+        if !outline.is_eligible {
             let now = self.now();
             self.change(position, Reason::Repaired, |bead| bead.demote(now));
         } else if backing.is_none() && bead.identity().is_some() && bead.alias.is_some() {
@@ -118,8 +118,7 @@ impl Pass<'_> {
     /// drifted, its conversation ends, so that its next start begins a new one.
     fn align_inactive(&mut self, position: Position) {
         let session = &self.fleet.sessions[position];
-        if session.bead.run.is_some()
-            || (session.work.is_empty() && !session.bead.is_in_working_set())
+        if session.outline.has_run || (session.work.is_empty() && !session.bead.is_in_working_set())
         {
             return;
         }

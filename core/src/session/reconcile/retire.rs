@@ -18,7 +18,7 @@ use crate::{
         },
         rules::{
             projection::{Assessment, Demand, Projection},
-            sessions::Position,
+            sessions::{Position, Session},
         },
         runtime::{Condition, Sighting},
     },
@@ -36,15 +36,15 @@ impl Pass<'_> {
     pub(super) fn retire_sessions(&mut self, projection: &Projection) {
         self.note_terminals();
         for (position, assessment) in projection.sessions.iter() {
-            let bead = self.bead(position);
-            if bead.run.is_none() {
+            let Session { bead, outline, .. } = &self.fleet.sessions[position];
+            if !outline.has_run {
                 self.retire_inactive(position, assessment);
-            } else if !bead.is_supply()
+            } else if !outline.is_supply
                 && let Some(template) = self.config.template(&bead.template)
             {
                 if !assessment.causes.is_empty() {
                     self.restart_if_stalled(position, template);
-                } else if self.has_idled(&bead, bead.idle_period(template)) {
+                } else if self.has_idled(&bead.clone(), bead.idle_period(template)) {
                     self.stop_unneeded(template, &[(position, StopReason::Idle)]);
                 }
             }
@@ -128,7 +128,7 @@ impl Pass<'_> {
         }
         self.stop_unneeded(template, &victims);
         for (position, spare) in staying {
-            if self.fleet.sessions[position].bead.is_draining()
+            if self.fleet.sessions[position].outline.is_draining
                 && let Phase::Running(running) = self.bead(position).phase()
             {
                 self.store(position, Reason::NeededAgain, running.cancel_drain());

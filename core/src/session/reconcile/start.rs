@@ -38,7 +38,7 @@ impl Pass<'_> {
         self.count_slots();
         self.start_names(projection, Lane::Explicit);
         for (position, assessment) in projection.sessions.iter() {
-            if assessment.should_run() && self.fleet.sessions[position].bead.identity().is_none() {
+            if assessment.should_run() && !self.fleet.sessions[position].outline.is_named {
                 self.start(projection, position.into(), assessment, Lane::Explicit);
             }
         }
@@ -132,6 +132,9 @@ impl Pass<'_> {
         assessment: &Assessment,
         lane: Lane,
     ) {
+        if self.fleet.sessions[place].outline.has_run {
+            return;
+        }
         let bead = self.bead(place);
         let Phase::Inactive(inactive) = bead.phase() else { return };
         let gate = self.fleet.gate_of_session(&self.fleet.sessions[place], &self.conflicts);
@@ -185,6 +188,7 @@ impl Pass<'_> {
     fn find_occupied(&self) -> BTreeSet<Token> {
         let mut occupied = BTreeSet::new();
         for (owner, sighting) in self.sightings() {
+            let owner = owner.map(|session| &session.bead);
             // A generated runtime name is unique to its bead, so the current runtime of such a bead
             // cannot be in the way of another start. It is left out of the set.
             let accounted = owner.is_some_and(|owner| {
@@ -199,9 +203,9 @@ impl Pass<'_> {
     }
 
     pub(super) fn find_demoted_runs(&mut self) {
-        let beads = self.fleet.sessions.iter().map(|session| &session.bead);
-        self.demoted_runs =
-            beads.filter(|bead| !bead.eligible && bead.run.is_some()).cloned().collect();
+        let sessions = self.fleet.sessions.iter();
+        let demoted = sessions.filter(|it| !it.outline.is_eligible && it.outline.has_run);
+        self.demoted_runs = demoted.map(|session| session.bead.clone()).collect();
     }
 
     /// Whether the bead's names are free for a new runtime. They are not while an earlier runtime

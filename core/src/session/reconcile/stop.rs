@@ -6,7 +6,7 @@ use super::{Pass, Seen, memory::StopCall};
 use crate::{
     base::{limits::RETRY, time::TimerKind},
     session::{
-        records::bead::Bead,
+        rules::sessions::Session,
         runtime::{Condition, Effect, Stop},
     },
 };
@@ -20,9 +20,10 @@ impl Pass<'_> {
             *call == StopCall::InFlight || matches!(self.seen(tag), Seen::Listed(_))
         });
         self.memory.stops = stops;
-        let unwanted = self.sightings().filter(|(bead, sighting)| {
-            let is_wanted = |bead: &Bead| bead.is_up() && bead.epoch == sighting.tag.epoch;
-            !bead.is_some_and(is_wanted) && sighting.condition != Condition::Unknown
+        let unwanted = self.sightings().filter(|(owner, sighting)| {
+            let is_wanted =
+                |it: &Session| it.outline.is_up && it.outline.epoch == sighting.tag.epoch;
+            !owner.is_some_and(is_wanted) && sighting.condition != Condition::Unknown
         });
         let unwanted: Vec<_> = unwanted.map(|(_, sighting)| sighting).collect();
         for sighting in unwanted {

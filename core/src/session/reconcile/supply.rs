@@ -101,10 +101,11 @@ impl Pass<'_> {
 
     /// Counts the `creating` and `active` beads of each agent config.
     pub(super) fn count_slots(&mut self) {
-        let holders = self.fleet.sessions.iter().filter(|session| session.bead.run.is_some());
+        let holders = self.fleet.sessions.iter().filter(|session| session.outline.has_run);
         let mut taken = vec![0; self.config.templates().len()];
-        for Session { bead, backing, .. } in holders {
-            match backing.as_ref().filter(|template| template.id == bead.template) {
+        for Session { bead, backing, outline, .. } in holders {
+            // Only a named bead can be backed by another agent config than the one that it runs as.
+            match backing.as_ref().filter(|it| !outline.is_named || it.id == bead.template) {
                 Some(template) => taken[template.position] += 1,
                 None => *self.slots.entry(bead.template.clone()).or_default() += 1,
             }
@@ -179,11 +180,12 @@ fn free_aliases<'a>(
     let is_new = |(at, name): &(usize, &String)| !template.namepool[..*at].contains(name);
     let pooled = template.namepool.iter().enumerate().filter(is_new).map(|(_, name)| name.clone());
     let numbered = numbered.take_while(|name| !ends_like_an_id(name));
+    let short_names = config.short_names();
     let names = pooled.chain(numbered.filter(|name| !template.namepool.contains(name)));
     names.map(move |name| Alias::from(qualify(rig, &name))).filter(move |alias| {
         let name = alias.as_str();
         !taken.contains(name)
-            && config.reserver(name).or_else(|| config.name_hidden_by(name)).is_none()
+            && config.reserver(name).or_else(|| short_names.hidden_by(name)).is_none()
             && config.template(name).is_none()
     })
 }

@@ -9,13 +9,13 @@ use alloc::{
 
 use super::{
     gate::{Applicant, Gate},
-    sessions::{Position, Session, Sessions},
+    sessions::{Position, Session, Sessions, usurped_by},
 };
 use crate::{
     base::{
         error::Error,
         limits::{MAX_ARCHIVED_PER_PASS, MAX_DEMAND, MAX_WAVE, RETENTION},
-        names::{AgentId, BeadId, NamedId, WorkId, ends_like_an_id},
+        names::{AgentId, BeadId, NamedId, WorkId},
         time::Timestamp,
     },
     session::{
@@ -191,7 +191,7 @@ impl Fleet {
             if let Some(owner) =
                 work.assignee.as_ref().and_then(|assignee| self.sessions.find(&assignee.into()))
             {
-                self.sessions[owner].work.push(work);
+                self.sessions.add_work(owner, work);
             } else if !minted_for.contains(&work.assignee) {
                 let mut txn =
                     Transaction::with(snapshot, self.city.clone(), self.config.clone(), now);
@@ -233,19 +233,11 @@ pub(crate) type Conflicts = BTreeMap<NamedId, Vec<BeadId>>;
 impl Fleet {
     pub(crate) fn conflicts(&self) -> Conflicts {
         let mut conflicts = Conflicts::new();
-        for Session { bead, .. } in self.sessions.iter() {
-            // A configured name never ends like an ID, and most runtime names do, so those need no
-            // look-up.
-            let is_own = |name: &str| bead.identity().is_some_and(|own| own.as_str() == name);
-            let may_clash = |name: &str| !(is_own(name) || ends_like_an_id(name));
-            for name in bead.claims_that(may_clash) {
-                if let Some(owner) =
-                    self.config.reserver(&name).filter(|owner| bead.identity() != Some(owner))
-                {
-                    let holders = conflicts.entry(owner.clone()).or_default();
-                    if holders.last() != Some(&bead.id) {
-                        holders.push(bead.id.clone());
-                    }
+        for Session { bead, .. } in self.sessions.iter().filter(|it| it.outline.is_usurper) {
+            for owner in usurped_by(bead, &self.config) {
+                let holders = conflicts.entry(owner.clone()).or_default();
+                if holders.last() != Some(&bead.id) {
+                    holders.push(bead.id.clone());
                 }
             }
         }
@@ -255,8 +247,8 @@ impl Fleet {
     /// The eligible beads of the configured names, sorted by name. Among the beads of one name, the
     /// winner comes first.
     pub(crate) fn candidates(&self) -> Vec<(NamedId, Position)> {
-        let configured =
-            self.sessions.positions().filter(|at| self.sessions[*at].backing.is_some());
+        let is_configured = |it: &Session| it.outline.is_named && it.backing.is_some();
+        let configured = self.sessions.positions().filter(|at| is_configured(&self.sessions[*at]));
         let mut candidates: Vec<_> = configured
             .filter_map(|at| Some((self.sessions[at].bead.candidate_for()?, at)))
             .collect();

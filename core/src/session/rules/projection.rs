@@ -45,10 +45,14 @@ pub(crate) struct Assessment {
 }
 
 impl Assessment {
-    /// The causes that come from the bead's own marks and work. Those that come from its configured
-    /// name are added later.
-    fn of_own_causes(session: &Session) -> Self {
+    /// The bead's blockers, and the causes that come from its own marks and work. Those that come
+    /// from its configured name are added later.
+    fn of_session(fleet: &Fleet, session: &Session, conflicts: &Conflicts) -> Self {
         let mut assessment = Self::default();
+        let gate = fleet.gate_of_session(session, conflicts);
+        if gate.is_blocked() {
+            assessment.blockers = gate.blockers().collect();
+        }
         if session.bead.pinned {
             assessment.add(Cause::Pin);
         }
@@ -148,17 +152,16 @@ impl Projection {
         conflicts: &Conflicts,
         answer: impl Fn(&AgentId) -> Option<u32>,
     ) -> Self {
-        let mut projection = Self::of_causes(fleet);
+        let mut projection = Self::of_sessions(fleet, conflicts);
         projection.add_generic_demand(fleet, answer);
-        projection.apply_blockers(fleet, conflicts);
         // This comes last, because what is blocked raises no demand for its dependencies.
         projection.raise_dependency_demand(fleet);
         projection
     }
 
-    /// The causes of each bead and each reserved name.
-    fn of_causes(fleet: &Fleet) -> Self {
-        let mut sessions = fleet.sessions.table(Assessment::of_own_causes);
+    /// The causes and blockers of each bead and each reserved name.
+    fn of_sessions(fleet: &Fleet, conflicts: &Conflicts) -> Self {
+        let mut sessions = fleet.sessions.table(|it| Assessment::of_session(fleet, it, conflicts));
         let candidates = fleet.candidates();
         let mut winners = candidates
             .chunk_by(|left, right| left.0 == right.0)
@@ -178,6 +181,9 @@ impl Projection {
             if awaits_successor && retained == Some(Retained::Wake) {
                 assessment.add(Cause::OneShot);
             }
+            if winner.is_none() {
+                reserved.blockers = fleet.gate_of_name(named, conflicts).blockers().collect();
+            }
             let occupant = winner.map_or(Occupant::Reserved(reserved), Occupant::Session);
             names.push((named.id.clone(), occupant));
         }
@@ -191,12 +197,12 @@ impl Projection {
         let mut demands = Vec::from_iter(fleet.config.templates().map(empty));
         for position in fleet.sessions.positions() {
             let session = &fleet.sessions[position];
-            if let Some(template) = session.backing.as_ref().filter(|_| session.bead.is_supply()) {
+            if let Some(template) = session.backing.as_ref().filter(|_| session.outline.is_supply) {
                 demands[template.position].supply.push(position);
             }
         }
         for (template, demand) in fleet.config.templates().zip(&mut demands) {
-            demand.supply.sort_by_key(|position| fleet.sessions[*position].bead.created_at);
+            demand.supply.sort_by_key(|position| fleet.sessions[*position].outline.created_at);
             demand.asked = if template.scale_check.is_some() {
                 answer(&template.id)
             } else {
@@ -208,25 +214,9 @@ impl Projection {
                 Some(fleet.queue_length(&template.id).saturating_add(busy.sum()))
             };
             demand.floor = template.min_active_sessions;
-        }
-        self.demand = fleet.config.templates().map(|it| it.id.clone()).zip(demands).collect();
-    }
-
-    fn apply_blockers(&mut self, fleet: &Fleet, conflicts: &Conflicts) {
-        for position in fleet.sessions.positions() {
-            let gate = fleet.gate_of_session(&fleet.sessions[position], conflicts);
-            if gate.is_blocked() {
-                self.sessions[position].blockers = gate.blockers().collect();
-            }
-        }
-        for (named, occupant) in fleet.config.named_sessions().zip(self.names.values_mut()) {
-            if let Occupant::Reserved(assessment) = occupant {
-                assessment.blockers = fleet.gate_of_name(named, conflicts).blockers().collect();
-            }
-        }
-        for (template, demand) in fleet.config.templates().zip(self.demand.values_mut()) {
             demand.is_blocked = fleet.gate_of_pool(template).is_blocked();
         }
+        self.demand = fleet.config.templates().map(|it| it.id.clone()).zip(demands).collect();
     }
 
     fn raise_dependency_demand(&mut self, fleet: &Fleet) {

@@ -8,7 +8,10 @@ use alloc::{sync::Arc, vec::Vec};
 use core::ops::{Index, IndexMut};
 
 use crate::{
-    base::names::BeadId,
+    base::{
+        names::{BeadId, NamedId, ends_like_an_id},
+        time::Timestamp,
+    },
     session::{
         config::{Config, Template},
         records::{bead::Bead, work::Work},
@@ -22,11 +25,63 @@ pub(crate) struct Session {
     pub(crate) work: Vec<Arc<Work>>,
     /// The agent config that backs it, unless that is missing.
     pub(crate) backing: Option<Arc<Template>>,
+    pub(crate) outline: Outline,
+}
+
+/// What several steps of a pass ask of every bead. The beads of a large city fit in no cache, so these
+/// steps read a copy that lies in the list itself. It cannot go stale, since the list lends no
+/// session for editing.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Outline {
+    pub(crate) created_at: Timestamp,
+    pub(crate) epoch: u32,
+    pub(crate) is_named: bool,
+    pub(crate) is_eligible: bool,
+    pub(crate) is_paused: bool,
+    pub(crate) has_run: bool,
+    pub(crate) is_up: bool,
+    pub(crate) is_supply: bool,
+    pub(crate) is_draining: bool,
+    /// Whether it holds a name that is reserved for another.
+    pub(crate) is_usurper: bool,
+}
+
+impl Outline {
+    fn of(bead: &Bead, config: &Config) -> Self {
+        Self {
+            created_at: bead.created_at,
+            epoch: bead.epoch,
+            is_named: bead.identity().is_some(),
+            is_eligible: bead.eligible,
+            is_paused: bead.health.pause.is_some(),
+            has_run: bead.run.is_some(),
+            is_up: bead.is_up(),
+            is_supply: bead.is_supply(),
+            is_draining: bead.is_draining(),
+            is_usurper: usurped_by(bead, config).next().is_some(),
+        }
+    }
+}
+
+/// The named sessions whose reserved names `bead` holds.
+pub(super) fn usurped_by<'a>(
+    bead: &'a Bead,
+    config: &'a Config,
+) -> impl Iterator<Item = &'a NamedId> {
+    // A configured name never ends like an ID, and most runtime names do, so those need no look-up.
+    let is_own = |name: &str| bead.identity().is_some_and(|own| own.as_str() == name);
+    let names = bead.claims_that(move |name| !(is_own(name) || ends_like_an_id(name)));
+    let owners = names.filter_map(|name| config.reserver(&name));
+    owners.filter(|owner| bead.identity() != Some(owner))
 }
 
 impl Session {
     pub(crate) fn new(bead: Arc<Bead>, config: &Config) -> Self {
-        Self { backing: bead.template_in(config).cloned(), bead, work: Vec::new() }
+        Self::backed_by(bead.template_in(config).cloned(), bead, config)
+    }
+
+    fn backed_by(backing: Option<Arc<Template>>, bead: Arc<Bead>, config: &Config) -> Self {
+        Self { outline: Outline::of(&bead, config), bead, work: Vec::new(), backing }
     }
 
     /// Whether it owns work that is ready or in progress.
@@ -73,7 +128,7 @@ impl Sessions {
             let neighbours = read.last().and_then(|neighbour| neighbour.backing.as_ref());
             let same = neighbours.filter(|it| bead.identity().is_none() && it.id == bead.template);
             let backing = same.or_else(|| bead.template_in(config)).cloned();
-            read.push(Session { bead, backing, work: Vec::new() });
+            read.push(Session::backed_by(backing, bead, config));
         }
         Self { read, minted: Vec::new() }
     }
@@ -91,6 +146,20 @@ impl Sessions {
     pub(crate) fn add_minted(&mut self, session: Session) -> Place {
         self.minted.push(session);
         Place::Minted(self.minted.len() - 1)
+    }
+
+    /// Takes in a change that the pass has planned for a bead.
+    pub(crate) fn replace_bead(&mut self, place: Place, bead: Arc<Bead>, config: &Config) {
+        let session = match place {
+            Place::Read(Position(at)) => &mut self.read[at],
+            Place::Minted(at) => &mut self.minted[at],
+        };
+        session.outline = Outline::of(&bead, config);
+        session.bead = bead;
+    }
+
+    pub(super) fn add_work(&mut self, Position(owner): Position, work: Arc<Work>) {
+        self.read[owner].work.push(work);
     }
 
     /// Those that were read.
@@ -136,15 +205,6 @@ impl<P: Into<Place>> Index<P> for Sessions {
         match place.into() {
             Place::Read(Position(at)) => &self.read[at],
             Place::Minted(at) => &self.minted[at],
-        }
-    }
-}
-
-impl<P: Into<Place>> IndexMut<P> for Sessions {
-    fn index_mut(&mut self, place: P) -> &mut Session {
-        match place.into() {
-            Place::Read(Position(at)) => &mut self.read[at],
-            Place::Minted(at) => &mut self.minted[at],
         }
     }
 }
