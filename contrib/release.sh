@@ -4,16 +4,49 @@
 #   contrib/release.sh                 with the embedded store
 #   contrib/release.sh kubernetes      with this feature too
 #   PROFILE=dev contrib/release.sh     unoptimized, to try the archive itself
+#
+# The optimized build needs git and tmux, and `rustup component add llvm-tools`. Without rustup, set
+# LLVM_PROFDATA to an llvm-profdata of the LLVM version that `rustc -vV` names.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 feature=${1-} profile=${PROFILE:-dist} target=${CARGO_TARGET_DIR:-target}
 host=$(rustc -vV | sed -n 's/^host: //p')
-# Linked statically, it runs on any Linux, and has nothing to load or relocate at its start.
+# Linked statically, it runs on any Linux, and has nothing to load or relocate at its start. The last
+# flag has lld keep the code that never runs apart, as GNU ld does by itself.
 static=()
-[[ $host != *-linux-* ]] || static=(-Ctarget-feature=+crt-static -Crelocation-model=static)
-cargo rustc --locked --profile "$profile" -p gc-cli --bin gc --features "$feature" -- ${static[@]+"${static[@]}"}
+[[ $host != *-linux-* ]] || static=(-Ctarget-feature=+crt-static -Crelocation-model=static "-Clink-arg=-Wl,-z,keep-text-section-prefix")
+build() {
+  cargo rustc --locked --profile "$profile" -p gc-cli --bin gc --features "$feature" "$@" \
+    -- ${static[@]+"${static[@]}"}
+}
+
+# Builds gc once to count what runs, and again by those counts. The code that runs then lies together,
+# so a controller maps less of the program, and a command faults in fewer pages.
+build_by_counts() {
+  local profdata=${LLVM_PROFDATA:-$(rustc --print sysroot)/lib/rustlib/$host/bin/llvm-profdata}
+  command -v "$profdata" >/dev/null ||
+    { echo "there is no $profdata; run \`rustup component add llvm-tools\`, or set LLVM_PROFDATA" >&2 && exit 1; }
+  mkdir -p "$target/counts"
+  local built=$target/$host/$profile/gc counts
+  counts=$(cd "$target/counts" && pwd)/gc$feature
+  # With a target named, these flags spare the macros and the build scripts.
+  CARGO_ENCODED_RUSTFLAGS=-Cprofile-generate build --target "$host"
+  if [[ ! $counts.profdata -nt $built ]]; then
+    rm -rf "$counts"
+    LLVM_PROFILE_FILE=$counts/%4m.profraw contrib/train.sh "$built"
+    "$profdata" merge -o "$counts.profdata" "$counts"
+  fi
+  # Code that runs only once, at the start, would otherwise be put among the code that never runs.
+  CARGO_ENCODED_RUSTFLAGS=-Cprofile-use=$counts.profdata$'\x1f'-Cllvm-args=-profile-summary-cold-count=0 \
+    build --target "$host"
+  mkdir -p "${gc%/*}"
+  rm -f "$gc"
+  cp "$built" "$gc"
+}
+
 gc=$target/${profile/#dev/debug}/gc
+if [[ $profile == dist ]]; then build_by_counts; else build; fi
 
 name=gc-$("$gc" --version | cut -d' ' -f2)-$host${feature:+-$feature}
 archives=$target/archives
