@@ -17,7 +17,8 @@ const PATIENCE: Duration = Duration::from_secs(2);
 
 /// Things that wait to be printed, each with how many were left out before it.
 pub(crate) struct Spool<T> {
-    waiting: SyncSender<(T, u64)>,
+    /// The channel makes all of its slots at once, so each is only a pointer.
+    waiting: SyncSender<Box<(T, u64)>>,
     left_out: AtomicU64,
     /// It ends when the thread does.
     printing: Receiver<()>,
@@ -25,18 +26,18 @@ pub(crate) struct Spool<T> {
 
 impl<T: Send + 'static> Spool<T> {
     pub(crate) fn start(print: impl Fn(T, u64) + Send + 'static) -> io::Result<Self> {
-        let (waiting, queue) = mpsc::sync_channel(CAPACITY);
+        let (waiting, queue) = mpsc::sync_channel::<Box<(T, u64)>>(CAPACITY);
         let (alive, printing) = mpsc::channel();
         thread::Builder::new().spawn(move || {
             let _alive = alive;
-            queue.into_iter().for_each(|(item, left_out)| print(item, left_out));
+            queue.into_iter().map(|slot| *slot).for_each(|(item, left_out)| print(item, left_out));
         })?;
         Ok(Self { waiting, left_out: AtomicU64::new(0), printing })
     }
 
     pub(crate) fn push(&self, item: T) {
         let left_out = self.left_out.swap(0, Ordering::Relaxed);
-        if self.waiting.try_send((item, left_out)).is_err() {
+        if self.waiting.try_send(Box::new((item, left_out))).is_err() {
             self.left_out.store(left_out + 1, Ordering::Relaxed);
         }
     }

@@ -145,6 +145,11 @@ impl Effects {
         &self.shared.watcher
     }
 
+    /// A thread that has finished keeps its stack for as long as its handle is kept.
+    pub(super) fn forget_finished(&mut self) {
+        self.threads.retain(|thread| !thread.is_finished());
+    }
+
     pub(super) fn issue(&mut self, effect: Effect) {
         // These must take effect in their order, and take no time.
         if let Effect::Agent(Order::Watch(opening, interest)) = &effect {
@@ -152,7 +157,7 @@ impl Effects {
             let watched = watcher.watch(opening, *interest, || launcher.whereabouts(opening));
             return self.shared.warn(&opening.launch, watched.err());
         }
-        self.threads.retain(|thread| !thread.is_finished());
+        self.forget_finished();
         let (shared, order) = (self.shared.clone(), effect.clone());
         let is_imminent = matches!(&effect,
             Effect::Agent(Order::Spawn(it)) if it.launch.process.pre_start.is_empty() && !it.launch.process.has_worktree());

@@ -330,6 +330,7 @@ impl<'a> EventLoop<'a> {
                 let left = || deadline.since(self.clock.carried_forward());
                 self.wakes.recv_timeout(left().min(LULL)).ok().or_else(|| {
                     if !left().is_zero() {
+                        self.effects.forget_finished();
                         heap::release();
                     }
                     self.wakes.recv_timeout(left()).ok()

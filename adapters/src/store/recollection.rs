@@ -4,8 +4,8 @@ use std::cell::OnceCell;
 
 use gc_core::store::{ALL, Index, Key, Record, Snapshot, Unreadable};
 
-/// A snapshot that fetches and parses the config and the fleet only once. A snapshot never changes,
-/// so its answers are the same.
+/// A snapshot that fetches and parses the config, the working set and the identities only once.
+/// A snapshot never changes, so its answers are the same.
 pub(crate) struct Recollection<'a> {
     base: &'a dyn Snapshot,
     config: OnceCell<Result<Option<Record>, Unreadable>>,
