@@ -132,6 +132,7 @@ impl Pass<'_> {
         assessment: &Assessment,
         lane: Lane,
     ) {
+        // Most sessions that should run do, and their beads need not be touched.
         if self.fleet.sessions[place].outline.has_run {
             return;
         }

@@ -9,7 +9,7 @@ use alloc::{
 
 use super::{
     gate::{Applicant, Gate},
-    sessions::{Position, Session, Sessions, usurped_by},
+    sessions::{Position, Session, Sessions, conflicts_of},
 };
 use crate::{
     base::{
@@ -233,8 +233,8 @@ pub(crate) type Conflicts = BTreeMap<NamedId, Vec<BeadId>>;
 impl Fleet {
     pub(crate) fn conflicts(&self) -> Conflicts {
         let mut conflicts = Conflicts::new();
-        for Session { bead, .. } in self.sessions.iter().filter(|it| it.outline.is_usurper) {
-            for owner in usurped_by(bead, &self.config) {
+        for Session { bead, .. } in self.sessions.iter().filter(|it| it.outline.has_conflict) {
+            for owner in conflicts_of(bead, &self.config) {
                 let holders = conflicts.entry(owner.clone()).or_default();
                 if holders.last() != Some(&bead.id) {
                     holders.push(bead.id.clone());

@@ -29,8 +29,8 @@ pub(crate) struct Session {
 }
 
 /// What several steps of a pass ask of every bead. The beads of a large city fit in no cache, so these
-/// steps read a copy that lies in the list itself. It cannot go stale, since the list lends no
-/// session for editing.
+/// steps read a copy that lies in the list itself. It cannot go stale:
+/// [`Sessions::replace_bead`] is the only way to change a bead, and renews it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Outline {
     pub(crate) created_at: Timestamp,
@@ -43,7 +43,7 @@ pub(crate) struct Outline {
     pub(crate) is_supply: bool,
     pub(crate) is_draining: bool,
     /// Whether it holds a name that is reserved for another.
-    pub(crate) is_usurper: bool,
+    pub(crate) has_conflict: bool,
 }
 
 impl Outline {
@@ -58,13 +58,13 @@ impl Outline {
             is_up: bead.is_up(),
             is_supply: bead.is_supply(),
             is_draining: bead.is_draining(),
-            is_usurper: usurped_by(bead, config).next().is_some(),
+            has_conflict: conflicts_of(bead, config).next().is_some(),
         }
     }
 }
 
 /// The named sessions whose reserved names `bead` holds.
-pub(super) fn usurped_by<'a>(
+pub(super) fn conflicts_of<'a>(
     bead: &'a Bead,
     config: &'a Config,
 ) -> impl Iterator<Item = &'a NamedId> {
