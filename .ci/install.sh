@@ -37,6 +37,8 @@ archive() {
   grep -q 'mail' "$prefix/share/man/man1/gc-mail-send.1"
   bash -n "$prefix/share/bash-completion/completions/gc"
   run_demo "$prefix" "$prefix/share/gc/examples/demo"
+  # The optimized archive is not built without this.
+  contrib/train.sh "$prefix/bin/gc"
 }
 
 packages() {

@@ -12,34 +12,36 @@ cd "$(dirname "$0")/.."
 
 feature=${1-} profile=${PROFILE:-dist} target=${CARGO_TARGET_DIR:-target}
 host=$(rustc -vV | sed -n 's/^host: //p')
-# Linked statically, it runs on any Linux, and has nothing to load or relocate at its start. The last
-# flag has lld keep the code that never runs apart, as GNU ld does by itself.
-static=()
-[[ $host != *-linux-* ]] || static=(-Ctarget-feature=+crt-static -Crelocation-model=static "-Clink-arg=-Wl,-z,keep-text-section-prefix")
+# Linked statically, it runs on any Linux, and has nothing to load or relocate at its start.
+linking=()
+[[ $host != *-linux-* ]] || linking=(-Ctarget-feature=+crt-static -Crelocation-model=static)
+
 build() {
   cargo rustc --locked --profile "$profile" -p gc-cli --bin gc --features "$feature" "$@" \
-    -- ${static[@]+"${static[@]}"}
+    -- ${linking[@]+"${linking[@]}"}
 }
 
-# Builds gc once to count what runs, and again by those counts. The code that runs then lies together,
-# so a controller maps less of the program, and a command faults in fewer pages.
+# Builds gc once to count what runs, and then again by those counts.
 build_by_counts() {
   local profdata=${LLVM_PROFDATA:-$(rustc --print sysroot)/lib/rustlib/$host/bin/llvm-profdata}
   command -v "$profdata" >/dev/null ||
     { echo "there is no $profdata; run \`rustup component add llvm-tools\`, or set LLVM_PROFDATA" >&2 && exit 1; }
   mkdir -p "$target/counts"
-  local built=$target/$host/$profile/gc counts
+  local built=$target/$host/$profile/gc counts group
   counts=$(cd "$target/counts" && pwd)/gc$feature
   # With a target named, these flags spare the macros and the build scripts.
   CARGO_ENCODED_RUSTFLAGS=-Cprofile-generate build --target "$host"
-  if [[ ! $counts.profdata -nt $built ]]; then
+  if [[ ! -f $counts.profdata || $(find "$built" contrib/train.sh examples -newer "$counts.profdata") ]]; then
     rm -rf "$counts"
-    LLVM_PROFILE_FILE=$counts/%4m.profraw contrib/train.sh "$built"
+    contrib/train.sh "$built" "$counts"
+    for group in "$counts"/*.profraw; do "$profdata" show --covered "$group"; done | sed 's/.*;//' >"$counts.order"
     "$profdata" merge -o "$counts.profdata" "$counts"
   fi
-  # Code that runs only once, at the start, would otherwise be put among the code that never runs.
-  CARGO_ENCODED_RUSTFLAGS=-Cprofile-use=$counts.profdata$'\x1f'-Cllvm-args=-profile-summary-cold-count=0 \
-    build --target "$host"
+  # The kernel maps a program in large pieces, so a controller is smaller if the functions that it runs
+  # lie together. Only on this target does Rust link with lld, which can put them in order.
+  [[ $host != x86_64-unknown-linux-gnu ]] ||
+    linking+=("-Clink-arg=-Wl,--symbol-ordering-file=$counts.order,--no-warn-symbol-ordering")
+  CARGO_ENCODED_RUSTFLAGS=-Cprofile-use=$counts.profdata build --target "$host"
   mkdir -p "${gc%/*}"
   rm -f "$gc"
   cp "$built" "$gc"
