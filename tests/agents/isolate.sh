@@ -9,11 +9,13 @@ trap 'rm -rf "$TMPDIR"' EXIT
 export TMPDIR
 
 user=4242
-if ((EUID == 0)); then
+drop=(setpriv --reuid "$user" --regid "$user" --clear-groups)
+if ((EUID == 0)) && "${drop[@]}" test -x "$(realpath "$0")"; then
   chown "$user:$user" "$TMPDIR"
   enter=(unshare --net)
-  drop=(setpriv --reuid "$user" --regid "$user" --clear-groups)
 else
+  # The caller is not root, or the checkout is closed to other users. The command then has the caller's
+  # files under another user's number, and no capabilities.
   enter=(unshare --net --user --map-root-user)
   drop=(unshare --user --map-user "$user" --map-group "$user")
 fi

@@ -63,6 +63,19 @@ fn no_rule_is_without_a_screen_that_it_decides() {
 }
 
 #[test]
+fn an_empty_prompt_is_empty_without_colours_too() {
+    let (styles, mut seen) = (regex_lite::Regex::new("\u{1b}\\[[0-9;:]*m").unwrap(), 0);
+    let empty = Screen::Prompt(String::new());
+    for (name, text) in recorded() {
+        if shows(provider_of(&name), &text) == empty {
+            assert_eq!(shows(provider_of(&name), &styles.replace_all(&text, "")), empty, "{name}");
+            seen += 1;
+        }
+    }
+    assert!(seen >= 8, "{seen}");
+}
+
+#[test]
 fn no_program_has_a_prompt_on_the_dialogs_of_any() {
     let is_dialog = |name: &str| {
         ["trust", "key", "mode", "offer", "permission", "question"]

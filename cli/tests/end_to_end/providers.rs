@@ -58,6 +58,23 @@ pub(crate) fn resumed_key(start: &Start) -> String {
 
 #[test]
 #[ignore = "needs tmux"]
+fn an_agent_keeps_its_colours_unless_its_config_says_otherwise() {
+    let mut city = City::empty("tmux");
+    city.env.extend(
+        [("CI", "true"), ("NO_COLOR", "1"), ("FORCE_COLOR", "0")]
+            .map(|(name, value)| (name, value.into())),
+    );
+    city.write("prompt.md", PROMPT);
+    configure(&city, "claude", "env.CI = '$CI'");
+    let stand_in = start_with(&city, "claude");
+    city.gc("session wake scribe");
+    let env = start_number(&stand_in, 1).env;
+    let values = ["CI", "NO_COLOR", "FORCE_COLOR"].map(|name| env.get(name).map(String::as_str));
+    assert_eq!(values, [Some("true"), None, None]);
+}
+
+#[test]
+#[ignore = "needs tmux"]
 fn a_conversation_resumes_across_sleep_and_not_across_a_reset_or_drift() {
     let (city, stand_in) = city_of("claude", "sleep_after_idle = '1s'");
     city.gc("session wake scribe");

@@ -10,15 +10,18 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use gc_core::agent::Program;
+use gc_core::{agent::Program, config::RuntimeKind};
 
-use super::{Env, site::Site};
+use super::{Env, declared_env, site::Site};
 
 /// The commands that the prompts of `gc init` teach. An agent runs them without being asked.
 pub const TAUGHT_COMMANDS: [&str; 12] = [
     "hook", "work", "mail", "sling", "status", "prime", "runtime", "bd", "handoff", "formula",
     "workflow", "convoy",
 ];
+
+/// What can make a program draw without colours, or take its terminal for a log.
+const PLAIN_OUTPUT: [&str; 3] = ["CI", "NO_COLOR", "FORCE_COLOR"];
 
 /// How those commands begin in a session of `site`.
 fn taught(site: &Site) -> Vec<String> {
@@ -42,7 +45,17 @@ pub(super) fn fit(site: &Site, own_dir: &Path, env: &mut Env) -> Result<Fitting,
     let launch = site.launch;
     let args = launch.process.choices(&launch.options).flat_map(|choice| &choice.args);
     let mut fitting = Fitting { args: args.cloned().collect(), ..Fitting::default() };
-    match Program::of(&launch.process) {
+    let program = Program::of(&launch.process);
+    // Only colour tells a hint at its prompt from a person's draft. The controller's own values say
+    // nothing of this terminal, so they count only if the config sets them.
+    if program.is_some() && launch.runtime == RuntimeKind::Tmux {
+        for name in PLAIN_OUTPUT {
+            if declared_env(launch).all(|(declared, _)| declared != name) {
+                env.remove(OsStr::new(name));
+            }
+        }
+    }
+    match program {
         Some(Program::Claude) => {
             let tools =
                 Vec::from_iter(taught(site).iter().map(|command| format!("Bash({command}:*)")));

@@ -63,6 +63,8 @@ impl Lab {
         }
 
         city.env.push(("CLAUDE_CONFIG_DIR", String::new()));
+        // A controller may be started by a pipeline, or by someone who wants no colours.
+        city.env.extend([("CI", "true".into()), ("NO_COLOR", "1".into())]);
 
         let lab = Self { city, repo, home, model_dir, _model: model };
         fs::create_dir(&lab.repo).unwrap();
