@@ -15,7 +15,9 @@ if ((EUID == 0)) && "${drop[@]}" test -x "$(realpath "$0")"; then
   enter=(unshare --net)
 else
   # The caller is not root, or the checkout is closed to other users. The command then has the caller's
-  # files under another user's number, and no capabilities.
+  # files under another user's number, and no capabilities. Codex keeps a directory in /tmp for each
+  # number, so each caller has its own.
+  user=$((user + 1 + EUID))
   enter=(unshare --net --user --map-root-user)
   drop=(unshare --user --map-user "$user" --map-group "$user")
 fi
