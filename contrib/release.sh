@@ -12,6 +12,7 @@ cd "$(dirname "$0")/.."
 
 feature=${1-} profile=${PROFILE:-dist} target=${CARGO_TARGET_DIR:-target}
 host=$(rustc -vV | sed -n 's/^host: //p')
+tools=$(rustc --print sysroot)/lib/rustlib/$host/bin
 # Linked statically, it runs on any Linux, and has nothing to load or relocate at its start.
 linking=()
 [[ $host != *-linux-* ]] || linking=(-Ctarget-feature=+crt-static -Crelocation-model=static)
@@ -23,7 +24,7 @@ build() {
 
 # Builds gc once to count what runs, and then again by those counts.
 build_by_counts() {
-  local profdata=${LLVM_PROFDATA:-$(rustc --print sysroot)/lib/rustlib/$host/bin/llvm-profdata}
+  local profdata=${LLVM_PROFDATA:-$tools/llvm-profdata}
   command -v "$profdata" >/dev/null ||
     { echo "there is no $profdata; run \`rustup component add llvm-tools\`, or set LLVM_PROFDATA" >&2 && exit 1; }
   mkdir -p "$target/counts"
@@ -38,9 +39,10 @@ build_by_counts() {
     "$profdata" merge -o "$counts.profdata" "$counts"
   fi
   # The kernel maps a program in large pieces, so a controller is smaller if the functions that it runs
-  # lie together. Only on this target does Rust link with lld, which can put them in order.
-  [[ $host != x86_64-unknown-linux-gnu ]] ||
+  # lie together. lld can put them in order. Rust links with it on this target, if it has its own.
+  if [[ $host == x86_64-unknown-linux-gnu && -x $tools/gcc-ld/ld.lld ]]; then
     linking+=("-Clink-arg=-Wl,--symbol-ordering-file=$counts.order,--no-warn-symbol-ordering")
+  fi
   CARGO_ENCODED_RUSTFLAGS=-Cprofile-use=$counts.profdata build --target "$host"
   mkdir -p "${gc%/*}"
   rm -f "$gc"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs a command as an unprivileged user, in a network namespace that has only loopback.
+# Runs a command without privileges, in a network namespace that has only loopback.
 # The real agents are run in no other way, so that none of their defaults can reach a service.
 set -euo pipefail
 
@@ -18,6 +18,7 @@ else
   # files under another user's number, and no capabilities. Codex keeps a directory in /tmp for each
   # number, so each caller has its own.
   user=$((user + 1 + EUID))
+  ((EUID != 0)) || echo "$0: other users cannot enter this checkout, so the agents get root's files" >&2
   enter=(unshare --net --user --map-root-user)
   drop=(unshare --user --map-user "$user" --map-group "$user")
 fi
