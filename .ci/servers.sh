@@ -139,7 +139,8 @@ stop() {
     as_postgres pg_ctl stop -s -w -m immediate -D "$PWD/postgres/data"
   elif [[ -e $1.pid ]]; then
     kill -KILL "$(cat "$1.pid")" || true
-    while [[ $(ps -o stat= -p "$(cat "$1.pid")") == [^Z]* ]]; do sleep 0.05; done
+    # A zombie that is marked with `l` has threads left, and those hold its port.
+    while [[ $(ps -o stat= -p "$(cat "$1.pid")") =~ ^[^Z]|l ]]; do sleep 0.05; done
     rm "$1.pid"
   fi
 }

@@ -209,8 +209,10 @@ pub(crate) fn ps(column: &str, pid: i32) -> String {
     String::from_utf8(ps.unwrap().stdout).unwrap().trim().into()
 }
 
+/// A zombie does only while it has threads left, which `ps` marks with `l`.
 pub(crate) fn runs(pid: i32) -> bool {
-    ps("stat", pid).starts_with(|state| state != 'Z')
+    let state = ps("stat", pid);
+    state.starts_with(|first| first != 'Z') || state.contains('l')
 }
 
 pub(crate) fn signal(pid: i32, signal: Signal) {

@@ -69,11 +69,12 @@ pub(crate) fn until(what: &str, mut holds: impl FnMut() -> bool) {
     eventually(what, || holds().then_some(()));
 }
 
-/// A zombie is dead: not every init reaps.
+/// A zombie is dead, since not every init reaps. But one that `ps` marks with `l` has threads left, and
+/// those hold its ports and the space of its deleted files.
 pub(crate) fn is_alive(pid: i32) -> bool {
     let state =
         Command::new("ps").args(["-o", "stat=", "-p", &pid.to_string()]).output().unwrap().stdout;
-    state.trim_ascii().first().is_some_and(|state| *state != b'Z')
+    state.trim_ascii().first().is_some_and(|first| *first != b'Z' || state.contains(&b'l'))
 }
 
 pub(crate) fn signal(pid: i32, signal: Signal) {
