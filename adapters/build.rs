@@ -8,25 +8,47 @@ use std::{
     process::Command,
 };
 
+/// A static program starts sooner, and takes half the memory.
+const STATIC: [&str; 2] = ["-Ctarget-feature=+crt-static", "-Crelocation-model=static"];
+/// The keeper that has no C library at all. Nothing would apply RELRO, whose padding costs a page.
+const BARE: [&str; 3] =
+    ["--cfg=bare", "-Crelocation-model=static", "-Clink-args=-nostdlib -static -Wl,-z,norelro"];
+
 fn main() {
     println!("cargo::rerun-if-changed=keeper");
-    let variable = |name| env::var(name).expect("Cargo sets it");
-    let program = Path::new(&variable("OUT_DIR")).join("keeper");
-    let compile = |flags: &[&str]| {
+    println!("cargo::rustc-check-cfg=cfg(bare)");
+    let target = variable("TARGET");
+    // Each is tried in turn, since not every linker and system can make the smaller ones.
+    let choices: &[&[&str]] = match target.as_str() {
+        "x86_64-unknown-linux-gnu" => &[&BARE, &STATIC, &[]],
+        _ if target.contains("-linux-") => &[&STATIC, &[]],
+        _ => &[&[]],
+    };
+    build("KEEPER", choices);
+    if env::var_os("CARGO_FEATURE_PORTABLE").is_some() {
+        build("PORTABLE_KEEPER", &[&[]]);
+    }
+}
+
+/// Builds the file `name` with the first of `choices` that works, and sets `<name>_DIGEST`.
+fn build(name: &str, choices: &[&[&str]]) {
+    let program = Path::new(&variable("OUT_DIR")).join(name);
+    let mut complaint = Vec::new();
+    let is_built = choices.iter().any(|flags| {
         let mut rustc = Command::new(variable("RUSTC"));
         rustc.args(["--edition=2024", "keeper/main.rs", "--target", &variable("TARGET")]);
-        rustc.args(["-Copt-level=s", "-Cpanic=abort", "-Clto", "-Cstrip=symbols"]).args(flags);
+        rustc.args(["-Copt-level=s", "-Cpanic=abort", "-Clto", "-Cstrip=symbols"]).args(*flags);
         rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
-        rustc.arg("-o").arg(&program).output().expect("rustc runs")
-    };
-    // A static keeper starts sooner and takes half the memory, but not every system has a static libc.
-    let is_built = variable("CARGO_CFG_TARGET_OS") == "linux"
-        && compile(&["-Ctarget-feature=+crt-static", "-Crelocation-model=static"]).status.success();
-    if !is_built {
-        let output = compile(&[]);
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    }
+        let output = rustc.arg("-o").arg(&program).output().expect("rustc runs");
+        complaint = output.stderr;
+        output.status.success()
+    });
+    assert!(is_built, "{}", String::from_utf8_lossy(&complaint));
     let mut digest = DefaultHasher::new();
     fs::read(&program).expect("it was just written").hash(&mut digest);
-    println!("cargo::rustc-env=KEEPER_DIGEST={:016x}", digest.finish());
+    println!("cargo::rustc-env={name}_DIGEST={:016x}", digest.finish());
+}
+
+fn variable(name: &str) -> String {
+    env::var(name).expect("Cargo sets it")
 }

@@ -3,91 +3,107 @@
 //! It is called as `keeper DIRECTORY LAUNCH RECORD`, where the last two are files in the first. Its
 //! status is 0 only if it ran nothing, which tells tmux whether to keep the pane. `build.rs` compiles
 //! it by itself, so it uses no crate.
+//!
+//! There is one for each session, and most of a small program's memory is what the C library writes
+//! as it starts. So it stands on one of two modules with the same items: `bare`, which needs no
+//! library but knows only Linux on x86-64, and `hosted`, for every other system.
 
-// There is one for each session, and the standard start-up would cost each of them time and pages.
+#![no_std]
 #![no_main]
 
-mod protocol;
+#[cfg(not(bare))]
+extern crate std;
+
+#[cfg_attr(bare, path = "bare/mod.rs")]
+#[cfg_attr(not(bare), path = "hosted.rs")]
 mod system;
 
-use std::{
-    env,
-    ffi::{CStr, OsStr, c_char, c_int},
-    fs::{self, File},
-    io::{self, ErrorKind, PipeReader, PipeWriter, Read, Write},
-    os::unix::{
-        ffi::OsStrExt,
-        fs::OpenOptionsExt,
-        process::{CommandExt, ExitStatusExt},
-    },
-    path::Path,
-    process::{self, Command},
+mod protocol;
+mod text;
+
+use core::{
+    convert::Infallible,
+    ffi::{CStr, c_char, c_int},
 };
 
-use self::protocol::{GATE, LOG, OLD_LOG, PUMP, STATUS};
+use self::{
+    protocol::{GATE, LOG, OLD_LOG, PUMP, STATUS},
+    system::{Error, File},
+    text::{Line, Strings},
+};
 
 /// The size at which a log is renamed.
 const FULL_LOG: u64 = 4 << 20;
 const CHUNK: usize = 4096;
 /// How many chunks a pipe can hold. More than that come from a process that still runs.
 const PIPE_CHUNKS: usize = 256;
-/// What the command takes over from a terminal that has started the keeper.
+/// What the command takes over from a terminal that has started the keeper. Its launch has none of them.
 const TERMINAL_VARIABLES: [&str; 3] = ["TERM", "TMUX", "TMUX_PANE"];
 /// A shell's status for a command that it cannot start.
 const CANNOT_START: i32 = 126;
 
+/// What a file is opened for.
+#[derive(Clone, Copy)]
+enum Purpose {
+    Read,
+    ReadAndWrite,
+    /// It is created if need be, for its owner alone.
+    Append,
+    Erase,
+}
+
+/// # Safety
+///
+/// The lists are those that the system gives to a program.
 #[allow(unsafe_code)]
 #[unsafe(no_mangle)]
-extern "C" fn main(count: c_int, arguments: *const *const c_char) -> c_int {
-    if count != 4 {
+unsafe extern "C" fn main(
+    _count: c_int,
+    arguments: *const *const c_char,
+    environment: *const *const c_char,
+) -> c_int {
+    // SAFETY: the system ends both lists with a null, and they last as long as the process.
+    let (arguments, environment) = unsafe { (Strings::at(arguments), Strings::at(environment)) };
+    let mut arguments = arguments.skip(1);
+    let [Some(dir), Some(launch), Some(record), None] = [(); 4].map(|()| arguments.next()) else {
         return 0;
-    }
-    // SAFETY: the system passes so many strings, which last as long as the process.
-    let argument = |at| OsStr::from_bytes(unsafe { CStr::from_ptr(*arguments.add(at)) }.to_bytes());
-    let [dir, launch, record] = [1, 2, 3].map(argument).map(Path::new);
-    let Ok(gate) = env::set_current_dir(dir).and_then(|()| open_gate()) else { return 0 };
+    };
+    let (Ok(launch), Ok(record)) = (launch.to_str(), record.to_str()) else { return 0 };
+    let Ok(gate) = system::enter(dir).and_then(|()| open_gate()) else { return 0 };
     wait_at(&gate);
     // The launch is named for one start, so a successor's record is not taken for ours.
-    if !(record.exists() && launch.exists()) {
+    if !(system::exists(record) && system::exists(launch)) {
         return 0;
     }
-    let status = keep(launch).unwrap_or_else(|error| {
-        let complaint = complaint(&error);
-        let _ = if Path::new(LOG).exists() {
-            append(LOG, complaint.as_bytes()).map(drop)
-        } else {
-            io::stderr().write_all(complaint.as_bytes())
-        };
+    let status = keep(launch, environment).unwrap_or_else(|error| {
+        let log = system::exists(LOG).then(|| File::open(LOG, Purpose::Append).ok()).flatten();
+        complain(&error, log.as_ref());
         CANNOT_START
     });
-    let _ = append(STATUS, format!("{status}\n").as_bytes());
+    write_number(STATUS, status);
     wait_at(&gate);
     1
 }
 
 /// To open a FIFO for reading waits for a writer, so this is one for that moment.
-fn open_gate() -> io::Result<File> {
-    let _writer = File::options().read(true).write(true).open(GATE)?;
-    File::open(GATE)
+fn open_gate() -> Result<File, Error> {
+    let _writer = File::open(GATE, Purpose::ReadAndWrite)?;
+    File::open(GATE, Purpose::Read)
 }
 
-fn wait_at(mut gate: &File) {
-    let _ = gate.read_exact(&mut [0]);
+fn wait_at(gate: &File) {
+    let _ = gate.read(&mut [0]);
 }
 
 /// Runs the command to its end, and gives its status.
-fn keep(launch: &Path) -> io::Result<i32> {
-    let has_log = Path::new(LOG).exists();
-    let mut bell = system::handle_signals(!has_log)?;
-    let (mut output, writer) = has_log.then(io::pipe).transpose()?.unzip();
+fn keep(launch: &str, environment: Strings) -> Result<i32, Error> {
+    let has_log = system::exists(LOG);
+    let bell = system::outlast_signals(!has_log)?;
+    let (mut output, writer) = has_log.then(system::pipe).transpose()?.unzip();
     let Some(child) = system::split()? else {
-        let Err(error) = become_command(launch, writer.as_ref());
-        let complaint = complaint(&error);
-        let _ = match writer {
-            Some(mut writer) => writer.write_all(complaint.as_bytes()),
-            None => io::stderr().write_all(complaint.as_bytes()),
-        };
-        process::exit(CANNOT_START)
+        let Err(error) = become_command(launch, environment, writer.as_ref());
+        complain(&error, writer.as_ref());
+        system::exit(CANNOT_START)
     };
     drop(writer);
     let status = loop {
@@ -96,7 +112,7 @@ fn keep(launch: &Path) -> io::Result<i32> {
         }
         let [is_rung, has_output] = system::readable([Some(&bell), output.as_ref()], true);
         if is_rung {
-            let _ = bell.read(&mut [0; 64]);
+            let _ = bell.read(&mut [0; system::RING]);
         }
         if has_output {
             output = output.filter(copy_chunk);
@@ -105,54 +121,54 @@ fn keep(launch: &Path) -> io::Result<i32> {
     if let Some(output) = output {
         finish_log(&output);
     }
-    Ok(status.code().unwrap_or(128 + status.signal().unwrap_or(0)))
+    Ok(status)
 }
 
 /// The launch holds the directory, the command and then each `NAME=VALUE`, with a NUL after each.
 /// Only the child reads it, so that the keeper holds neither its pages nor its secrets.
 fn become_command(
-    launch: &Path,
-    output: Option<&PipeWriter>,
-) -> io::Result<std::convert::Infallible> {
-    let bytes = fs::read(launch)?;
-    File::create(launch)?;
-    let mut fields = bytes.split(|byte| *byte == 0).map(OsStr::from_bytes);
-    let (dir, line) = fields.next().zip(fields.next()).ok_or(ErrorKind::InvalidData)?;
-    let mut command = Command::new("/bin/sh");
-    command.arg("-c").arg(line).current_dir(dir).env_clear().env("PWD", dir);
-    command.envs(TERMINAL_VARIABLES.iter().filter_map(|name| Some((name, env::var_os(name)?))));
-    for entry in fields {
-        let mut parts = entry.as_bytes().splitn(2, |byte| *byte == b'=').map(OsStr::from_bytes);
-        command.envs(parts.next().zip(parts.next()));
-    }
-    if let Some(output) = output {
-        command.stdout(output.try_clone()?).stderr(output.try_clone()?);
-    }
-    Err(command.exec())
+    launch: &str,
+    environment: Strings,
+    output: Option<&File>,
+) -> Result<Infallible, Error> {
+    let bytes = File::open(launch, Purpose::Read)?.read_whole()?;
+    File::open(launch, Purpose::Erase)?;
+    let fields = bytes.split_inclusive(|byte| *byte == 0);
+    let mut fields = fields.filter_map(|field| CStr::from_bytes_with_nul(field).ok());
+    let (dir, line) = fields.next().zip(fields.next()).ok_or_else(system::invalid_data)?;
+    system::enter(dir)?;
+    let is_terminals = |entry: &&CStr| {
+        let name = entry.to_bytes().split(|byte| *byte == b'=').next();
+        TERMINAL_VARIABLES.iter().any(|variable| Some(variable.as_bytes()) == name)
+    };
+    system::become_shell(line, environment.filter(is_terminals).chain(fields), output)
 }
 
-fn complaint(error: &io::Error) -> String {
-    format!("gc: cannot run the session's command: {error}\n")
+/// Tells `log`, or else the terminal.
+fn complain(error: &Error, log: Option<&File>) {
+    let complaint = Line::of(format_args!("gc: cannot run the session's command: {error}\n"));
+    let _ = match log {
+        Some(log) => log.write_all(complaint.bytes()),
+        None => system::write_error(complaint.bytes()),
+    };
 }
 
 /// Says whether more may come. Output that cannot be written is dropped, or the session would block.
-fn copy_chunk(mut output: &PipeReader) -> bool {
+// Inlined, its buffer would cost a page to every keeper, also that of a session with no log.
+#[inline(never)]
+fn copy_chunk(output: &File) -> bool {
     let mut chunk = [0; CHUNK];
-    let length = match output.read(&mut chunk) {
-        Ok(0) => return false,
-        Ok(length) => length,
-        Err(error) => return error.kind() == ErrorKind::Interrupted,
-    };
-    let written = append(LOG, &chunk[..length]).and_then(|log| log.metadata());
-    if written.is_ok_and(|log| log.len() >= FULL_LOG) {
-        let _ = fs::rename(LOG, OLD_LOG);
+    let Ok(length @ 1..) = output.read(&mut chunk) else { return false };
+    let written = append(LOG, &chunk[..length]).and_then(|log| log.length());
+    if written.is_ok_and(|length| length >= FULL_LOG) {
+        let _ = system::rename(LOG, OLD_LOG);
     }
     true
 }
 
 /// Copies what the command has left in the pipe. If a process that it has left behind still has the
 /// pipe, a *pump* stays to serve that, since the keeper's own end is what says that the session is over.
-fn finish_log(output: &PipeReader) {
+fn finish_log(output: &File) {
     for _ in 0..PIPE_CHUNKS {
         if system::readable([Some(output)], false) == [false] {
             break;
@@ -161,19 +177,23 @@ fn finish_log(output: &PipeReader) {
         }
     }
     match system::split() {
-        Ok(Some(pump)) => drop(append(PUMP, format!("{pump}\n").as_bytes())),
+        Ok(Some(pump)) => write_number(PUMP, pump),
         Ok(None) => {
-            system::become_survivor();
+            system::go_on_outlasting();
             while copy_chunk(output) {}
-            process::exit(0)
+            system::exit(0)
         }
         Err(_) => {}
     }
 }
 
+fn write_number(name: &str, number: i32) {
+    let _ = append(name, Line::of(format_args!("{number}\n")).bytes());
+}
+
 /// The file is opened anew each time, so that one which has been renamed or deleted is let go.
-fn append(name: &str, bytes: &[u8]) -> io::Result<File> {
-    let mut file = File::options().append(true).create(true).mode(0o600).open(name)?;
+fn append(name: &str, bytes: &[u8]) -> Result<File, Error> {
+    let file = File::open(name, Purpose::Append)?;
     file.write_all(bytes)?;
     Ok(file)
 }

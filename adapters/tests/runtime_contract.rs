@@ -36,6 +36,7 @@ macro_rules! contract {
 contract! {
     lifecycle::an_exit_leaves_its_status_and_last_output,
     lifecycle::a_killed_agent_is_reported_and_reaped,
+    lifecycle::what_the_keeper_outlasts_still_ends_its_command,
     lifecycle::stop_ends_the_whole_tree,
     lifecycle::the_agent_of_a_killed_keeper_gets_no_twin,
     lifecycle::stop_lets_an_agent_shut_down,

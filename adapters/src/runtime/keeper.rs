@@ -81,6 +81,11 @@ fn launch_of(spawn: &Spawn, terminal: &[&str]) -> io::Result<Vec<u8>> {
     let mut launch = Vec::new();
     add_field(&mut launch, spawn.work_dir.as_os_str(), "the directory")?;
     add_field(&mut launch, spawn.command.as_ref(), "the command")?;
+    // Without it the shell would name the directory with its links resolved.
+    if !spawn.env.contains_key(OsStr::new("PWD")) {
+        launch.extend(b"PWD=");
+        add_field(&mut launch, spawn.work_dir.as_os_str(), "the directory")?;
+    }
     for (name, value) in &spawn.env {
         if let Some(name) = name.to_str().filter(|it| is_variable(it) && !terminal.contains(it)) {
             launch.extend(name.bytes().chain(*b"="));

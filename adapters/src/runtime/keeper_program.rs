@@ -13,13 +13,22 @@ use tempfile::NamedTempFile;
 use super::{process, registry::if_present};
 use crate::system::user_state_dir;
 
-const PROGRAM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/keeper"));
 /// No runtime's name has a dot.
 const PREFIX: &str = "keeper.";
 
+/// The program, and a digest of it.
+fn program() -> (&'static [u8], &'static str) {
+    #[cfg(feature = "portable")]
+    if process::is_portable() {
+        let program = include_bytes!(concat!(env!("OUT_DIR"), "/PORTABLE_KEEPER"));
+        return (program, env!("PORTABLE_KEEPER_DIGEST"));
+    }
+    (include_bytes!(concat!(env!("OUT_DIR"), "/KEEPER")), env!("KEEPER_DIGEST"))
+}
+
 /// The name of the program in `dir`. It has the boot in it, since the file is not synced to disk.
 pub(super) fn install(dir: &Path) -> io::Result<String> {
-    let name = format!("{PREFIX}{}.{}", env!("KEEPER_DIGEST"), process::boot_id().unwrap_or(""));
+    let name = format!("{PREFIX}{}.{}", program().1, process::boot_id().unwrap_or(""));
     let path = dir.join(&name);
     let can_run = |path: &Path| access(path, Access::EXEC_OK).is_ok();
     if can_run(&path) {
@@ -64,7 +73,7 @@ fn write(dir: &Path, name: &str) -> io::Result<()> {
         }
     }
     let mut draft = NamedTempFile::new_in(dir)?;
-    draft.write_all(PROGRAM)?;
+    draft.write_all(program().0)?;
     draft.as_file().set_permissions(Permissions::from_mode(0o700))?;
     // A program cannot run while it is open for writing, as it is in any fork that another thread has
     // just made. Those share this lock, so it can be taken again once the last has let go.

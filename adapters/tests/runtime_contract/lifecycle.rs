@@ -41,6 +41,29 @@ pub(crate) fn a_killed_agent_is_reported_and_reaped(city: &City) {
     assert_ne!(ps("ppid", keeper), std::process::id().to_string());
 }
 
+pub(crate) fn what_the_keeper_outlasts_still_ends_its_command(city: &City) {
+    let signals = [Signal::HUP, Signal::INT, Signal::QUIT, Signal::TERM, Signal::XFSZ];
+    for (epoch, sent) in (1..).zip(signals) {
+        let spawn =
+            city.start("a", epoch, &format!("ulimit -c 0; echo $$ >{epoch}; exec sleep 600"));
+        signal(city.pid(&epoch.to_string()), sent);
+        assert_eq!(city.exit(&spawn).status, Some(128 + sent.as_raw()));
+    }
+}
+
+/// `build.rs` falls back on a larger keeper without a word, and this is where that shows.
+#[cfg(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu"))]
+#[test]
+fn the_keeper_is_the_one_without_a_c_library() {
+    let city = City::new(RuntimeKind::Subprocess, "");
+    let keeper = ps("ppid", city.sleeper("a", 1).1);
+    let maps = fs::read_to_string(format!("/proc/{keeper}/maps")).unwrap();
+    assert!(
+        maps.contains("/keeper.") && !maps.contains("[heap]") && !maps.contains("libc"),
+        "{maps}"
+    );
+}
+
 const NEW_SESSION: &str =
     if cfg!(target_os = "linux") { "setsid" } else { "perl -MPOSIX -e 'setsid; exec @ARGV'" };
 

@@ -139,5 +139,8 @@ fn a_command_that_the_system_refuses_says_so() {
     let city = City::new(RuntimeKind::Subprocess, "");
     let exit = city.exit(&city.start("a", 1, &"x".repeat(4 << 20)));
     assert_eq!(exit.status, Some(126));
-    assert!(exit.output.contains("cannot run the session's command"), "{exit:?}");
+    assert!(
+        exit.output.contains("cannot run the session's command: Argument list too long"),
+        "{exit:?}"
+    );
 }
