@@ -159,7 +159,8 @@ pub(crate) fn split() -> Result<Option<i32>, Error> {
     }
 }
 
-/// Becomes `sh -c line`, with only these `NAME=VALUE`. It prints to `output`, if there is one.
+/// Becomes `sh -c line`, with only these `NAME=VALUE`, among which no name comes twice. It prints to
+/// `output`, if there is one.
 pub(crate) fn become_shell(
     line: &CStr,
     environment: impl Iterator<Item = &'static CStr> + Clone,

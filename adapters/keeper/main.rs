@@ -37,7 +37,8 @@ const FULL_LOG: u64 = 4 << 20;
 const CHUNK: usize = 4096;
 /// How many chunks a pipe can hold. More than that come from a process that still runs.
 const PIPE_CHUNKS: usize = 256;
-/// What the command takes over from a terminal that has started the keeper. Its launch has none of them.
+/// What the command takes over from a terminal that has started the keeper. Under a terminal the launch
+/// has none of them, and without one the keeper has none.
 const TERMINAL_VARIABLES: [&str; 3] = ["TERM", "TMUX", "TMUX_PANE"];
 /// A shell's status for a command that it cannot start.
 const CANNOT_START: i32 = 126;

@@ -58,6 +58,7 @@ contract! {
     readiness::a_wrapper_that_outlives_its_agent_has_ended,
     readiness::a_wrapper_may_start_its_agent_again_or_end_with_it,
     terminal::the_environment_is_exactly_the_spawns,
+    terminal::a_linked_directory_keeps_its_name,
     terminal::nudges_arrive_whole,
     terminal::long_lines_reach_a_program_that_reads_lines,
     terminal::output_is_activity_and_can_be_peeked,

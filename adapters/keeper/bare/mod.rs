@@ -1,5 +1,5 @@
-//! The keeper's system, on the calls of Linux on x86-64 alone. It writes no memory but its stack.
-//! `hosted.rs` says what each item promises.
+//! The keeper's system, on the calls of Linux on x86-64 alone. Only its child writes any memory but
+//! the stack. `hosted.rs` says what each item promises.
 
 #![allow(unsafe_code)]
 

@@ -11,6 +11,7 @@ use crate::protocol::{CHILD_CHANGED, HANGUP, OUTLASTED};
 /// The size of a `signalfd_siginfo`.
 pub(crate) const RING: usize = 128;
 
+const SIGPIPE: i32 = 13;
 const SIG_SETMASK: usize = 2;
 const WNOHANG: usize = 1;
 
@@ -21,14 +22,14 @@ fn bit(signal: i32) -> Signals {
     1 << (signal - 1)
 }
 
-/// It blocks them. One that reaches a child before it is the command then ends it when the block is lifted.
+/// Blocks the signals. One that reaches the child before its exec ends it when `become_shell` lifts the block.
 pub(crate) fn outlast_signals(has_terminal: bool) -> Result<File, Error> {
     let signals =
         OUTLASTED.into_iter().chain([CHILD_CHANGED]).chain((!has_terminal).then_some(HANGUP));
     block_only(signals.clone().map(bit).sum())?;
     // A signal that was ignored would stay so for the command, and SIGCHLD would lose its status.
     let default_action = [0usize; 4];
-    for signal in signals {
+    for signal in signals.chain([SIGPIPE]) {
         let arguments =
             [signal as usize, default_action.as_ptr() as usize, 0, size_of::<Signals>()];
         // SAFETY: the kernel's `sigaction` has four words, and zeros in them mean the default.

@@ -18,10 +18,10 @@ unsafe extern "C" fn enter(stack: *const usize) -> ! {
     })
 }
 
-/// The session then counts as ended with no status, as if the keeper had been killed.
+/// In the child this is a command that could not start. In the keeper the session ends with no status.
 #[panic_handler]
 fn on_panic(_: &PanicInfo<'_>) -> ! {
-    exit(1)
+    exit(crate::CANNOT_START)
 }
 
 // In Rust, the compiler might turn each of these loops into a call to itself.

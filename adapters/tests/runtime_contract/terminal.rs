@@ -1,6 +1,10 @@
 //! What goes into a session and what comes out, and what only `subprocess` does.
 
-use std::{collections::BTreeMap, fs, os::unix::fs::PermissionsExt};
+use std::{
+    collections::BTreeMap,
+    fs,
+    os::unix::fs::{PermissionsExt, symlink},
+};
 
 use gc_core::{config::RuntimeKind, runtime::Condition};
 
@@ -34,6 +38,14 @@ pub(crate) fn the_environment_is_exactly_the_spawns(city: &City) {
         assert_eq!(file.metadata().unwrap().permissions().mode() & 0o077, 0, "{file:?}");
         assert!(!fs::read_to_string(file).unwrap().contains("s3cret"), "{file:?}");
     }
+}
+
+pub(crate) fn a_linked_directory_keeps_its_name(city: &City) {
+    let mut spawn = city.spawn("a", 1, "pwd >where");
+    spawn.work_dir.push("link");
+    symlink(".", &spawn.work_dir).unwrap();
+    city.runtime.start(&spawn).unwrap();
+    assert_eq!(city.line("where"), spawn.work_dir.to_str().unwrap());
 }
 
 pub(crate) fn nudges_arrive_whole(city: &City) {
