@@ -1,13 +1,20 @@
 //! Keeps the HTTP API where the config in force wants it.
 
-use std::net::SocketAddr;
+use std::{net::SocketAddr, time::Duration};
 
 use gc_core::error::Error;
 
 use crate::{
-    city::{CityDir, presence::Seat},
+    city::{
+        CityDir,
+        presence::{self, Seat},
+    },
     http::{Listener, Server},
 };
+
+/// How long the port of a controller that was killed may stay taken. The system drops a process's locks
+/// before it closes its sockets.
+const LINGERING: Duration = Duration::from_secs(10);
 
 /// The API of one controller. With no address it holds nothing.
 pub(super) struct Api {
@@ -22,7 +29,16 @@ pub(super) struct Api {
 impl Api {
     /// Takes the port, so that a controller which cannot have it ends before it has done anything.
     pub(super) fn bind(city: &CityDir, address: Option<SocketAddr>) -> Result<Self, Error> {
-        let listener = address.map(|address| Listener::bind(city, address)).transpose()?;
+        let patience = if presence::is_duty_posted(city) { LINGERING } else { Duration::ZERO };
+        Self::bind_within(city, address, patience)
+    }
+
+    fn bind_within(
+        city: &CityDir,
+        address: Option<SocketAddr>,
+        patience: Duration,
+    ) -> Result<Self, Error> {
+        let listener = address.map(|it| Listener::bind_within(city, it, patience)).transpose()?;
         Ok(Self { city: city.clone(), address, listener, server: None })
     }
 
@@ -43,7 +59,7 @@ impl Api {
         seat: &Seat,
     ) -> Result<(), Error> {
         if address != self.address && address != self.server.as_ref().map(Server::address) {
-            let mut next = Self::bind(&self.city, address)?;
+            let mut next = Self::bind_within(&self.city, address, Duration::ZERO)?;
             next.serve(seat)?;
             if let Some(former) = std::mem::replace(self, next).server {
                 former.retire();

@@ -21,6 +21,7 @@ use std::{
     net::{SocketAddr, TcpListener},
     sync::Arc,
     thread::{self, JoinHandle},
+    time::{Duration, Instant},
 };
 
 use gc_core::{
@@ -32,6 +33,9 @@ use tokio::sync::watch;
 pub use self::openapi::openapi;
 use self::{service::Service, token::Token};
 use crate::city::CityDir;
+
+/// The pause between two tries for a port.
+const BIND_PAUSE: Duration = Duration::from_millis(5);
 
 /// Performs a client's requests until it is done or must wait.
 pub type Driver = Box<dyn Fn(&mut Client) -> Result<(), Error> + Send + Sync>;
@@ -47,8 +51,27 @@ pub struct Listener {
 impl Listener {
     /// Binds `address`, and reads the city's token or makes one.
     pub fn bind(city: &CityDir, address: SocketAddr) -> Result<Self, Error> {
+        Self::bind_within(city, address, Duration::ZERO)
+    }
+
+    /// The same, but a port that is in use has so long to come free.
+    pub(crate) fn bind_within(
+        city: &CityDir,
+        address: SocketAddr,
+        patience: Duration,
+    ) -> Result<Self, Error> {
         let failed = |cause| cannot_serve(address, &cause);
-        let socket = TcpListener::bind(address).map_err(failed)?;
+        let began = Instant::now();
+        let socket = loop {
+            match TcpListener::bind(address) {
+                Err(cause)
+                    if cause.kind() == io::ErrorKind::AddrInUse && began.elapsed() < patience =>
+                {
+                    thread::sleep(BIND_PAUSE);
+                }
+                bound => break bound.map_err(failed)?,
+            }
+        };
         socket.set_nonblocking(true).map_err(failed)?;
         let address = socket.local_addr().map_err(failed)?;
         Ok(Self { city: city.clone(), socket, address, token: Token::of(city)? })

@@ -9,6 +9,7 @@ use std::{
     thread,
 };
 
+use gc_adapters::{city::CityDir, presence};
 use serde_json::Value;
 
 use crate::{
@@ -85,6 +86,24 @@ fn a_port_that_is_taken_starts_nothing() {
     }
     assert_eq!(city.gc("status")["controller"]["running"], false);
     assert_eq!(city.sessions(), [Value::Null; 0]);
+}
+
+/// The test holds the port as a dying controller would, until the next one has its seat.
+#[test]
+fn a_start_after_a_kill_waits_for_the_port() {
+    let city = City::serving(MAYOR);
+    city.kill_controller();
+    let lingering = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = lingering.local_addr().unwrap();
+    city.configure(&format!("api.port = {}\n{MAYOR}", address.port()));
+    let dir = CityDir::at(&city.root).unwrap();
+    thread::scope(|scope| {
+        let start = scope.spawn(|| city.gc("start"));
+        until("it is seated", || start.is_finished() || presence::seated(&dir).unwrap().is_some());
+        assert_eq!(city.gc("status")["controller"]["running"], false);
+        drop(lingering);
+        assert_eq!(start.join().unwrap()["controller"]["api"], format!("http://{address}"));
+    });
 }
 
 #[test]
