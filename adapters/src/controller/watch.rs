@@ -12,7 +12,7 @@ use gc_core::{
     command::{Outcome, Trigger},
     error::Error,
 };
-use notify::{ErrorKind, EventKind, RecursiveMode, Watcher};
+use notify::{ErrorKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
 use super::Wake;
 use crate::{
@@ -97,6 +97,15 @@ fn nearest_dirs(sources: &[PathBuf]) -> BTreeSet<PathBuf> {
     sources.iter().filter_map(nearest_dir).collect()
 }
 
+/// The store lies beside `site.toml`, and each of its writes would wake the watcher. Only Linux can tell
+/// instead that a file which was written has been closed.
+fn signs_of_a_save() -> EventKindMask {
+    match cfg!(target_os = "linux") {
+        true => (EventKindMask::CORE - EventKindMask::MODIFY_DATA) | EventKindMask::ACCESS_CLOSE,
+        false => EventKindMask::CORE,
+    }
+}
+
 fn watch_sources(
     dirs: &BTreeSet<PathBuf>,
     sources: Vec<PathBuf>,
@@ -108,14 +117,13 @@ fn watch_sources(
         })
     };
     let vanished = changed.clone();
-    let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
-        let ignorable = |event: notify::Event| {
-            matches!(event.kind, EventKind::Access(_)) || !event.paths.iter().any(&matters)
-        };
-        if !event.is_ok_and(ignorable) {
+    let on_event = move |event: notify::Result<notify::Event>| {
+        if event.map_or(true, |event| event.need_rescan() || event.paths.iter().any(&matters)) {
             let _ = changed.send(());
         }
-    })?;
+    };
+    let config = notify::Config::default().with_event_kinds(signs_of_a_save());
+    let mut watcher = RecommendedWatcher::new(on_event, config)?;
     for dir in dirs {
         match watcher.watch(dir, RecursiveMode::NonRecursive) {
             // It was there a moment ago, so an edit is under way.
@@ -129,6 +137,17 @@ fn watch_sources(
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_save_in_place_is_a_change() {
+        let pack = tempfile::tempdir().unwrap();
+        let source = pack.path().canonicalize().unwrap().join("pack.toml");
+        std::fs::write(&source, "before").unwrap();
+        let (sources, (sender, changes)) = (vec![source.clone()], mpsc::channel());
+        let _watcher = watch_sources(&nearest_dirs(&sources), sources, sender).unwrap();
+        std::fs::write(&source, "after").unwrap();
+        assert_eq!(changes.recv_timeout(Duration::from_secs(90)), Ok(()));
+    }
 
     #[test]
     fn a_directory_that_goes_before_it_is_watched_is_a_change() {

@@ -1,7 +1,11 @@
 //! Tells other processes when the event loop finishes no pass, which the loop itself cannot do.
 
 use std::{
-    sync::mpsc::{self, Receiver, RecvTimeoutError, Sender},
+    mem,
+    sync::{
+        Arc, Mutex, PoisonError,
+        mpsc::{self, Receiver, RecvTimeoutError, Sender},
+    },
     thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
@@ -18,8 +22,8 @@ use crate::{
 const LIMIT: Duration = Duration::from_secs(10);
 
 enum Word {
-    /// The loop is about to do this.
-    Doing(&'static str),
+    /// A pass has begun.
+    Begun,
     /// The pass has failed for this cause.
     Failed(String),
     /// The pass is over.
@@ -28,6 +32,9 @@ enum Word {
 
 pub(super) struct Watchdog {
     words: Option<Sender<Word>>,
+    /// What the loop is doing. It is no word, since each of those wakes the thread and so delays the pass.
+    doing: Arc<Mutex<&'static str>>,
+    is_in_pass: bool,
     thread: Option<JoinHandle<()>>,
 }
 
@@ -39,22 +46,28 @@ impl Watchdog {
     ) -> Result<Self, Error> {
         presence::post_stall(city, None);
         let ((words, heard), watched) = (mpsc::channel(), city.clone());
-        let thread = thread::Builder::new().spawn(move || watch(&watched, &heard, tell));
+        let doing = Arc::<Mutex<_>>::default();
+        let seen = doing.clone();
+        let thread = thread::Builder::new().spawn(move || watch(&watched, &heard, &seen, tell));
         let thread =
             thread.map_err(|error| io_error("watch the controller of", city.root(), error))?;
-        Ok(Self { words: Some(words), thread: Some(thread) })
+        Ok(Self { words: Some(words), doing, is_in_pass: false, thread: Some(thread) })
     }
 
     /// `what` completes the sentence "it is …".
-    pub(super) fn note_doing(&self, what: &'static str) {
-        self.send(Word::Doing(what));
+    pub(super) fn note_doing(&mut self, what: &'static str) {
+        *self.doing.lock().unwrap_or_else(PoisonError::into_inner) = what;
+        if !mem::replace(&mut self.is_in_pass, true) {
+            self.send(Word::Begun);
+        }
     }
 
     pub(super) fn note_failure(&self, cause: String) {
         self.send(Word::Failed(cause));
     }
 
-    pub(super) fn note_waiting(&self) {
+    pub(super) fn note_waiting(&mut self) {
+        self.is_in_pass = false;
         self.send(Word::Waiting);
     }
 
@@ -71,9 +84,9 @@ impl Drop for Watchdog {
 }
 
 /// It sleeps for as long as the loop waits, so it costs an idle controller nothing.
-fn watch(city: &CityDir, words: &Receiver<Word>, tell: impl Fn(Entry)) {
+fn watch(city: &CityDir, words: &Receiver<Word>, doing: &Mutex<&str>, tell: impl Fn(Entry)) {
     let mut last_stall = None::<Instant>;
-    let (mut since, mut why) = (None::<Instant>, String::new());
+    let (mut since, mut failure) = (None::<Instant>, None::<String>);
     let (mut has_failed, mut is_posted) = (false, false);
     loop {
         let word = match since.filter(|_| !is_posted) {
@@ -81,20 +94,22 @@ fn watch(city: &CityDir, words: &Receiver<Word>, tell: impl Fn(Entry)) {
             None => words.recv().or(Err(RecvTimeoutError::Disconnected)),
         };
         match word {
-            Ok(Word::Doing(what)) if !has_failed => {
+            Ok(Word::Begun) if !has_failed => {
                 since.get_or_insert_with(Instant::now);
-                why = format!("it is {what}");
+                failure = None;
             }
-            Ok(Word::Doing(_)) => {}
-            Ok(Word::Failed(cause)) => (has_failed, why) = (true, cause),
-            Ok(Word::Waiting) if std::mem::take(&mut has_failed) => {}
+            Ok(Word::Begun) => {}
+            Ok(Word::Failed(cause)) => (has_failed, failure) = (true, Some(cause)),
+            Ok(Word::Waiting) if mem::take(&mut has_failed) => {}
             Ok(Word::Waiting) => {
                 since = None;
-                if std::mem::take(&mut is_posted) {
+                if mem::take(&mut is_posted) {
                     presence::post_stall(city, None);
                 }
             }
             Err(RecvTimeoutError::Timeout) => {
+                let what = *doing.lock().unwrap_or_else(PoisonError::into_inner);
+                let why = failure.clone().unwrap_or_else(|| format!("it is {what}"));
                 presence::post_stall(city, Some(&why));
                 is_posted = true;
                 if last_stall.replace(Instant::now()).is_none_or(|at| at.elapsed() > LINGER) {
