@@ -11,6 +11,10 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 export XDG_STATE_HOME=$scratch/state
 
+# Builds give way to other work. The cities that are run have time limits, and do not.
+cargo() { nice -n 19 cargo "$@"; }
+export -f cargo
+
 # Takes a prefix that has bin/gc, and a directory with the demo.
 run_demo() (
   gc=$1/bin/gc

@@ -119,7 +119,7 @@ fn a_prompt_that_the_program_has_lost_is_typed() {
 #[test]
 #[ignore = "needs tmux"]
 fn a_screen_that_no_rule_knows_fails_the_start_with_its_cause() {
-    let (city, stand_in) = city_of("claude", "[session]\nstartup_timeout = '2s'");
+    let (city, stand_in) = city_of("claude", "[session]\nstartup_timeout = '20s'");
     stand_in.cue(Cue::Loading);
     assert!(city.refused("session wake scribe", "start_failed").contains("showed no prompt"));
 }

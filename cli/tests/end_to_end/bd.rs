@@ -84,7 +84,7 @@ fn a_failure_is_status_1_and_says_what_to_use() {
 #[test]
 fn a_deferred_item_wakes_its_owner_when_its_time_comes() {
     let city = City::new(SCRIBE).start();
-    let item = city.gc("work create later --defer +1s --assignee scribe");
+    let item = city.gc("work create later --defer +8s --assignee scribe");
     assert_eq!(item["ready"], false);
     city.once("scribe", "active");
     let history = text(&city.run("events").stdout);

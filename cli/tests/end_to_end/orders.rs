@@ -52,7 +52,7 @@ fn each_rig_gets_its_packs_orders_once_the_city_has_opted_in() {
 fn a_command_that_outlives_its_controller_is_reported_and_gets_no_twin() {
     let city = City::new(&format!("{ON}{SCRIBE}"));
     let order = format!(
-        "order = {{ trigger = 'manual', timeout = '3s', exec = 'echo run >> log; {}' }}",
+        "order = {{ trigger = 'manual', timeout = '10s', exec = 'echo run >> log; {}' }}",
         gate("go")
     );
     city.write("orders/o.toml", &order);
@@ -142,7 +142,7 @@ fn a_nightly_order_fires_once_across_a_failover() {
     let database = servers.database();
     let city = city_on(&servers, &database, &format!("{ON}{SCRIBE}"));
     city.write("orders/marker.toml", "order = { trigger = 'manual', exec = 'true' }");
-    let night = Timestamp::now() + SignedDuration::from_secs(10);
+    let night = Timestamp::now() + SignedDuration::from_secs(25);
     let schedule =
         night.to_zoned_datetime(TimeZone::get("Asia/Tokyo").unwrap()).strftime("%-S %-M %-H * * *");
     let order = format!(

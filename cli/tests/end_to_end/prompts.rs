@@ -132,7 +132,7 @@ fn a_start_lays_overlays_then_sets_up_and_live_commands_follow_edits() {
     assert_eq!(settings, json!({"a": {"list": [1, 2, 3], "new": true}, "own": 1}));
     let tool = fs::metadata(city.root.join("work/helper/tool")).unwrap();
     assert_eq!(tool.permissions().mode() & 0o777, 0o755);
-    assert!(city.read(".gc/controller.log").contains("session_setup `false`: exit status 1"));
+    city.logs("session_setup `false`: exit status 1");
 
     city.configure(&body("light"));
     until("the edit is applied", || city.read("order") == format!("{order}light helper\n"));

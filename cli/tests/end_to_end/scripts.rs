@@ -11,7 +11,7 @@ fn pid_in(city: &City, file: &str) -> i32 {
 #[test]
 fn a_script_that_runs_out_of_time_may_clean_up() {
     let script = r#"trap "echo yes >restored; exit" TERM; while :; do sleep 0.05; done"#;
-    let body = format!("session.setup_timeout = '1s'\n{SCRIBE}pre_start = ['{script}']");
+    let body = format!("session.setup_timeout = '5s'\n{SCRIBE}pre_start = ['{script}']");
     let city = City::new(&body).start();
     assert!(city.refused("session wake scribe", "start_failed").contains("timed out"));
     assert_eq!(city.read("restored"), "yes\n");

@@ -60,6 +60,12 @@ fn a_poisonous_item_is_set_aside_told_of_once_and_done_after_a_retry() {
     let item = city.gc("work show gc-1");
     assert!(item["attempts"][1]["outcome"] == "died" && item["usage"].is_null(), "{item}");
 
+    // A controller that ends before it has stored that it has told may be followed by one that tells again.
+    until("the telling is stored", || {
+        let query = "SELECT value FROM records WHERE key = 'notices:'";
+        let record: String = city.database().query_row(query, [], |row| row.get(0)).unwrap();
+        record.contains(r#""pending":[]"#)
+    });
     // A second item shows that the next controller has told all that it will.
     city.leave_unattended();
     city.gc("start");

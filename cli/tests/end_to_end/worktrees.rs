@@ -88,7 +88,10 @@ impl Rig {
     fn assert_nothing_is_left(&self) {
         until("the worktrees are gone", || self.city.gc("worktree list") == json!([]));
         assert_eq!(fs::read_dir(self.city.root.join(".gc/worktrees")).unwrap().count(), 0);
-        assert!(!self.sh("git worktree list; git branch").contains("gc"));
+        // The name of the temporary directory is random, and may have these letters.
+        let temporary = self.repo.parent().unwrap().to_str().unwrap();
+        let listed = self.sh("git worktree list; git branch").replace(temporary, "");
+        assert!(!listed.contains("gc"), "{listed}");
     }
 }
 
@@ -285,7 +288,8 @@ fn a_landing_waits_for_the_users_files_and_locks() {
     rig.sh("rm .git/index.lock");
     until("it names the file", || rig.attention().contains("overwritten by merge: a"));
     assert_eq!(read(&rig.repo.join("a")), "mine\n");
-    rig.sh("git checkout a; git commit -q --allow-empty -m meanwhile");
+    // In this order, the changed file holds the landing back until the commit is there.
+    rig.sh("git commit -q --allow-empty -m meanwhile; git checkout a");
     until("it lands", || rig.show(&item)["branch"]["landing"] == "landed");
     assert_eq!(rig.sh("cat a untouched; git log -1 --format=%s HEAD^1"), "two\nother\nmeanwhile\n");
 }
