@@ -41,6 +41,7 @@ contract! {
     lifecycle::the_agent_of_a_killed_keeper_gets_no_twin,
     lifecycle::stop_lets_an_agent_shut_down,
     lifecycle::leftovers_end_with_the_remains,
+    lifecycle::a_run_that_was_seen_to_end_leaves_nothing_to_its_successor,
     lifecycle::another_process_adopts_a_session,
     lifecycle::a_killed_starter_leaves_nothing_unlisted,
     lifecycle::exits_are_reported_beyond_the_descriptor_limit,

@@ -3,6 +3,7 @@
 //! The first two keep the same records and run each command under the same keeper, so they differ only in
 //! where its input and output go. `docs/runtimes.md` describes the scheme.
 
+mod aftermath;
 mod agent;
 pub(crate) mod child;
 mod console;

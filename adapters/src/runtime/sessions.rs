@@ -18,6 +18,7 @@ use gc_core::{
 
 use super::{
     Glance, OnExit, Readiness, Runtime, RuntimeError, Spawn,
+    aftermath::Aftermath,
     agent::{Agent, WRAPPER_GRACE},
     exits::Exits,
     glances::Named,
@@ -93,6 +94,7 @@ pub(super) struct Sessions<H> {
     registry: Registry,
     pub(super) host: H,
     exits: Exits,
+    aftermath: Aftermath,
     pruned: Once,
     /// The runs that the last listing found up, with their agents. Their records stay as they are
     /// while those processes live.
@@ -107,6 +109,7 @@ impl<H: Host> Sessions<H> {
             registry,
             host,
             exits: Exits::default(),
+            aftermath: Aftermath::default(),
             pruned: Once::new(),
             up: Mutex::default(),
             named: Mutex::default(),
@@ -125,7 +128,9 @@ impl<H: Host> Sessions<H> {
         match self.registry.get(&spawn.name)? {
             Some(run) if is_running(&run)? => return Ok(false),
             Some(run) => {
-                tree::end(&run, LEFTOVER_GRACE)?;
+                if !self.aftermath.is_clear(&run) {
+                    tree::end(&run, LEFTOVER_GRACE)?;
+                }
                 self.host.clear(&run, &lock)?;
                 self.exits.forget(run.record.keeper);
             }
@@ -197,7 +202,9 @@ impl<H: Host> Sessions<H> {
             };
             let agent = match agent {
                 Some(Agent::Gone) => {
-                    up.remove(&run.name);
+                    if let Some((ended, _)) = up.remove(&run.name) {
+                        self.aftermath.look_into(ended);
+                    }
                     sightings.extend(self.remains(&run)?.map(|exit| sighting(&run, exit)));
                     continue;
                 }

@@ -119,6 +119,27 @@ pub(crate) fn leftovers_end_with_the_remains(city: &City) {
     assert_eq!(city.condition(&replaced), None);
 }
 
+/// What a listing has found of one run's leftovers counts for that run alone.
+pub(crate) fn a_run_that_was_seen_to_end_leaves_nothing_to_its_successor(city: &City) {
+    let end = |name: &str, leftover: &str| {
+        let spawn = city.start(name, 1, &format!("{leftover} echo $$ >{name}; exec sleep 600"));
+        let pid = city.pid(name);
+        let left = (!leftover.is_empty()).then(|| city.pid(&format!("{name}-left")));
+        assert!(city.is_alive(&spawn));
+        signal(pid, Signal::KILL);
+        city.exit(&spawn);
+        left
+    };
+    let first = end("a", &format!("{} &", stubborn("a-left"))).unwrap();
+    city.sleeper("a", 2);
+    assert!(!runs(first));
+
+    let second = end("b", &format!("{} &", stubborn("b-left"))).unwrap();
+    end("c", "");
+    city.sleeper("b", 2);
+    assert!(!runs(second));
+}
+
 pub(crate) fn another_process_adopts_a_session(city: &City) {
     let command =
         "(: >&7) 2>/dev/null || echo closed >descriptor; read line; echo got $line; kill -USR1 $$";
