@@ -15,6 +15,8 @@ use crate::{
 /// How long the port of a controller that was killed may stay taken. The system drops a process's locks
 /// before it closes its sockets.
 const LINGERING: Duration = Duration::from_secs(10);
+/// The same where no such death is known. One that was killed as it came up has left no sign.
+const BRIEF_LINGERING: Duration = Duration::from_secs(1);
 
 /// The API of one controller. With no address it holds nothing.
 pub(super) struct Api {
@@ -29,7 +31,7 @@ pub(super) struct Api {
 impl Api {
     /// Takes the port, so that a controller which cannot have it ends before it has done anything.
     pub(super) fn bind(city: &CityDir, address: Option<SocketAddr>) -> Result<Self, Error> {
-        let patience = if presence::is_duty_posted(city) { LINGERING } else { Duration::ZERO };
+        let patience = if presence::is_duty_posted(city) { LINGERING } else { BRIEF_LINGERING };
         Self::bind_within(city, address, patience)
     }
 

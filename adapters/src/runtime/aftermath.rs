@@ -8,7 +8,12 @@ use std::{
     thread::{self, JoinHandle},
 };
 
-use super::{process::Mark, registry::Run, tree};
+use super::{
+    keeper,
+    process::{self, Mark},
+    registry::Run,
+    tree,
+};
 
 /// The one look that is under way or was made last. It says whether nothing was left.
 #[derive(Default)]
@@ -17,6 +22,10 @@ pub(super) struct Aftermath(Mutex<Option<(Mark, JoinHandle<bool>)>>);
 impl Aftermath {
     /// When many end at once, only the first is looked into: their starts share one look anyway.
     pub(super) fn look_into(&self, run: Run) {
+        // Without marks, the command of a keeper that was killed is known only once it has begun.
+        if process::is_portable() && keeper::ended_at(&run.dir).is_none() {
+            return;
+        }
         let mut latest = self.latest();
         if latest.as_ref().is_none_or(|(_, look)| look.is_finished()) {
             let mark = run.record.mark;

@@ -121,23 +121,30 @@ pub(crate) fn leftovers_end_with_the_remains(city: &City) {
 
 /// What a listing has found of one run's leftovers counts for that run alone.
 pub(crate) fn a_run_that_was_seen_to_end_leaves_nothing_to_its_successor(city: &City) {
-    let end = |name: &str, leftover: &str| {
-        let spawn = city.start(name, 1, &format!("{leftover} echo $$ >{name}; exec sleep 600"));
-        let pid = city.pid(name);
-        let left = (!leftover.is_empty()).then(|| city.pid(&format!("{name}-left")));
-        assert!(city.is_alive(&spawn));
-        signal(pid, Signal::KILL);
-        city.exit(&spawn);
-        left
+    let with_leftover = |name: &str| {
+        let left = format!("{name}-left");
+        let command = format!("{} & echo $$ >{name}; exec sleep 600", stubborn(&left));
+        (city.start(name, 1, &command), city.pid(name), city.pid(&left))
     };
-    let first = end("a", &format!("{} &", stubborn("a-left"))).unwrap();
+    let see_end = |spawn, pid| {
+        assert!(city.is_alive(spawn));
+        signal(pid, Signal::KILL);
+        city.exit(spawn);
+    };
+    let (spawn, pid, left) = with_leftover("a");
+    see_end(&spawn, pid);
     city.sleeper("a", 2);
-    assert!(!runs(first));
+    assert!(!runs(left));
 
-    let second = end("b", &format!("{} &", stubborn("b-left"))).unwrap();
-    end("c", "");
-    city.sleeper("b", 2);
-    assert!(!runs(second));
+    // The last that was seen to end has left nothing, and no listing sees the end of the next.
+    let (clean, pid) = city.sleeper("b", 1);
+    see_end(&clean, pid);
+    let (_, pid, left) = with_leftover("c");
+    let keeper = ps("ppid", pid).parse().unwrap();
+    signal(pid, Signal::KILL);
+    eventually("the keeper's end", || (!runs(keeper)).then_some(()));
+    city.sleeper("c", 2);
+    assert!(!runs(left));
 }
 
 pub(crate) fn another_process_adopts_a_session(city: &City) {
